@@ -1,0 +1,28 @@
+"""The types that every other part speaks: all that an algorithm needs, and no I/O."""
+
+from lowdata_gym.core.checks import checked
+from lowdata_gym.core.columns import Array, Column, Space
+from lowdata_gym.core.errors import LowDataError, counting_number
+from lowdata_gym.core.estimate import Estimate
+from lowdata_gym.core.features import split
+from lowdata_gym.core.policy import Actor, Policy, batched
+from lowdata_gym.core.problem import Lipschitz, Problem
+from lowdata_gym.core.transitions import Transitions, concatenate
+
+__all__ = [
+    "Actor",
+    "Array",
+    "Column",
+    "Estimate",
+    "Lipschitz",
+    "LowDataError",
+    "Policy",
+    "Problem",
+    "Space",
+    "Transitions",
+    "batched",
+    "checked",
+    "concatenate",
+    "counting_number",
+    "split",
+]

@@ -1,0 +1,38 @@
+"""The one exception for bad input, and the refusals that every part shares."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+
+class LowDataError(ValueError):
+    """Bad input. The message names the cause and the fix."""
+
+
+def counting_number(name: str, value: object, most: int | None = None) -> int:
+    """`value` as an int, if it is a whole number from 1 to `most`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise LowDataError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    if most is not None and int(value) > most:
+        raise LowDataError(f"{name} is {int(value):,}, and the limit is {most:,}.")
+    return int(value)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> LowDataError:
+    """The error for a name that is not among `known`, with the nearest ones that are."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(name, names):
+        return LowDataError(f"There is no {kind} {name!r}; did you mean {' or '.join(nearest)}?")
+    return LowDataError(f"There is no {kind} {name!r}; choose from {', '.join(names)}.")
+
+
+def optional_package(module: str, extra: str | None = None) -> Any:
+    """A module that one of our extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise LowDataError(
+            f"This needs {module} ({error}); install lowdata-gym with its [{extra or module}] extra."
+        ) from error

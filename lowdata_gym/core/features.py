@@ -1,0 +1,28 @@
+"""Values of any flattenable space as two matrices: what is measured, and what is only named."""
+
+import math
+
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_gym.core.columns import FIXED_SHAPE, Array, Column, Space, members
+from lowdata_gym.core.errors import LowDataError
+
+
+def split(space: Space, column: Column) -> tuple[Array, Array]:
+    """A column's measurements, float64 of shape (n, d), and its labels, int64 of shape (n, k).
+
+    Box entries are measurements, which can be near each other. Entries of Discrete, MultiDiscrete and
+    MultiBinary spaces, the characters of a Text and the choice of a OneOf are labels: equal or not.
+    """
+    if parts := members(space):
+        numbers, labels = zip(*(split(member, column[key]) for key, member in parts.items()), strict=True)
+        return np.hstack(numbers), np.hstack(labels)
+    if not space.is_np_flattenable:
+        raise LowDataError(f"Values of {space} have no fixed size, so no distance; encode them as a Box.")
+    if isinstance(space, FIXED_SHAPE):
+        flat = np.reshape(column, (len(column), math.prod(space.shape or ())))
+    else:
+        flat = np.array([spaces.flatten(space, value) for value in column]).reshape(-1, spaces.flatdim(space))
+    cut = 0 if isinstance(space, spaces.Box) else 1 if isinstance(space, spaces.OneOf) else flat.shape[1]
+    return np.ascontiguousarray(flat[:, cut:], np.float64), np.ascontiguousarray(flat[:, :cut], np.int64)

@@ -1,0 +1,28 @@
+"""Figures in one style, made without pyplot so that they need no screen and leave no global state."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F", "#000000")
+"""Colours that stay distinct with colour-blindness."""
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 3.8)
+) -> tuple["Figure", Any]:
+    """A figure and a flat array of its axes; `size` is that of one panel, in inches."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), dpi=130, layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    for axes in panels:
+        axes.set_prop_cycle(color=COLOURS)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def literal(text: object) -> str:
+    """A user's text as a label that Matplotlib will not read as mathematics."""
+    return str(text).replace("$", r"\$")

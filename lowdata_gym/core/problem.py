@@ -1,0 +1,203 @@
+"""What an algorithm may know about a task. It holds no simulator."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_gym.core import columns
+from lowdata_gym.core.columns import Column, Space
+from lowdata_gym.core.errors import LowDataError, counting_number
+from lowdata_gym.core.transitions import Transitions
+from lowdata_gym.core.wrappers import spaces_of, step_limit, system_of
+
+
+@dataclass(frozen=True)
+class Lipschitz:
+    """How fast the next state (`dynamics`, L_f) and the reward (`reward`, L_r) can change.
+
+    Both are in raw units, against the distance ‖s - s'‖ + ‖a - a'‖.
+    """
+
+    dynamics: float
+    reward: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise LowDataError(f"The Lipschitz constant {name} must be finite and >= 0, not {value!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The spaces, start states, horizon and assumptions of a task. Make one with `Problem.of`.
+
+    Attributes:
+        observation_space: The space of states.
+        action_space: The space of actions.
+        known_starts: The column behind `starts`, or None.
+        known_horizon: The number behind `horizon`, or None.
+        discount: γ; reward t is weighted by γ^t.
+        region: The Box of states that data is drawn from, where states are a Box.
+        deterministic: True or False if stated, else None. Never inferred.
+        lipschitz: The constants if stated, else None. Never inferred.
+        notes: Sentences on what was read off the data for want of a statement.
+    """
+
+    observation_space: Space
+    action_space: Space
+    known_starts: Column | None = None
+    known_horizon: int | None = None
+    discount: float = 1.0
+    region: spaces.Box | None = None
+    deterministic: bool | None = None
+    lipschitz: Lipschitz | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.known_starts is not None:
+            vars(self)["known_starts"] = columns.frozen(self.known_starts)
+        if self.known_horizon is not None:
+            vars(self)["known_horizon"] = counting_number("horizon", self.known_horizon)
+        if not isinstance(self.discount, Real) or not 0 <= self.discount <= 1:
+            raise LowDataError(f"discount must be from 0 to 1, not {self.discount!r}.")
+        if not isinstance(self.action_space, spaces.Space):
+            raise LowDataError(f"action_space must be a Gymnasium space, not {self.action_space!r}.")
+        shape = self.observation_space.shape
+        if self.region is not None and (
+            not isinstance(self.region, spaces.Box) or self.region.shape != shape
+        ):
+            raise LowDataError(
+                f"region must be a gymnasium.spaces.Box of shape {shape}, not {self.region!r}."
+            )
+        if self.deterministic not in (None, True, False):
+            raise LowDataError(f"deterministic must be True or False, not {self.deterministic!r}.")
+        if not isinstance(self.lipschitz, Lipschitz | None):
+            raise LowDataError(f"lipschitz must be ld.Lipschitz(dynamics, reward), not {self.lipschitz!r}.")
+
+    @property
+    def starts(self) -> Column:
+        """The start states, rows first. An episode starts at each with equal probability."""
+        if self.known_starts is None:
+            raise LowDataError("The start is unknown, as no row has timestep 0; give Problem.of a start=.")
+        return self.known_starts
+
+    @property
+    def start(self) -> Any:
+        """The start state, where there is only one."""
+        if (count := columns.length(self.starts)) > 1:
+            raise LowDataError(f"The problem has {count} start states; choose one with start=.")
+        return columns.take(self.starts, 0)
+
+    @property
+    def horizon(self) -> int:
+        """T, the number of steps that count."""
+        if self.known_horizon is None:
+            raise LowDataError(
+                "The horizon is unknown, as there are no episodes; give Problem.of a horizon=."
+            )
+        return self.known_horizon
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Problem)
+            and columns.same_value(self.known_starts, other.known_starts)
+            and all(v == vars(other)[k] for k, v in vars(self).items() if k not in ("known_starts", "notes"))
+        )
+
+    @staticmethod
+    def of(
+        source: gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any] | Transitions | Problem,
+        *,
+        start: Any = None,
+        horizon: int | None = None,
+        discount: float | None = None,
+        region: spaces.Box | None = None,
+        action_space: Space | None = None,
+        deterministic: bool | None = None,
+        lipschitz: Lipschitz | None = None,
+    ) -> Problem:
+        """The problem of an environment or a dataset, or a changed copy of one. Keywords override.
+
+        `start` is one state or a list of them. Data gives the problem stored with it; failing that, the
+        starts are its rows with timestep 0 and the horizon is its longest episode. An environment is never
+        reset, so for one that is not ours the starts stay open and each algorithm reads them off its data.
+        """
+        if isinstance(source, Transitions):
+            problem = source.problem or Problem(source.observation_space, source.action_space)
+        else:
+            problem = source if isinstance(source, Problem) else _of_environment(source)
+        stated: dict[str, Any] = {
+            "known_starts": None if start is None else as_states("start", problem.observation_space, start),
+            "known_horizon": horizon,
+            "discount": discount,
+            "region": region,
+            "action_space": action_space,
+            "deterministic": deterministic,
+            "lipschitz": lipschitz,
+        }
+        problem = replace(problem, **{name: value for name, value in stated.items() if value is not None})
+        return problem.completed(source) if isinstance(source, Transitions) else problem
+
+    def completed(self, data: Transitions) -> Problem:
+        """This problem, with its open starts, horizon and region read off `data`."""
+        found: dict[str, Any] = {}
+        notes = list(self.notes)
+        if self.known_starts is None and (first := np.flatnonzero(data.timesteps == 0)).size:
+            found["known_starts"] = columns.take(data.observations, first)
+            notes.append(f"The starts are the {first.size:,} rows with timestep 0.")
+        if self.known_horizon is None and (longest := int(data.timesteps.max(initial=-1)) + 1):
+            found["known_horizon"] = longest
+            notes.append(f"The horizon is {longest:,}, the longest episode.")
+        if self.region is None and isinstance(self.observation_space, spaces.Box) and len(data):
+            states = data.observations.reshape(len(data), *self.observation_space.shape)
+            low, high = (np.array(end, np.float64) for end in (states.min(axis=0), states.max(axis=0)))
+            if np.isfinite([low, high]).all():
+                found["region"] = spaces.Box(low, high, dtype=np.float64)
+        problem = replace(self, **found, notes=tuple(notes))
+        if problem.known_starts is None or problem.known_horizon is None:
+            needs = ["start="] * (problem.known_starts is None) + ["horizon="] * (
+                problem.known_horizon is None
+            )
+            raise LowDataError(
+                f"The data has no episode with a known beginning; give Problem.of {' and '.join(needs)}."
+            )
+        return problem
+
+
+def _of_environment(env: Any) -> Problem:
+    if not isinstance(env, gym.Env | gym.vector.VectorEnv):
+        raise LowDataError(f"Problem.of takes an environment or Transitions, not {type(env).__name__}.")
+    if (system := system_of(env)) is not None:
+        problem: Problem = system.problem
+        return replace(problem, known_horizon=step_limit(env))
+    states, actions = spaces_of(env)
+    region = states if isinstance(states, spaces.Box) and states.is_bounded() else None
+    return Problem(states, actions, known_horizon=step_limit(env), region=region)
+
+
+def as_states(name: str, space: Space, given: Any) -> Column:
+    """One state, or a list of them, as a column."""
+    if isinstance(space, columns.FIXED_SHAPE):
+        array, shape = columns.as_column(name, [given], None)[0], space.shape or ()
+        if array.shape != shape and array.shape[1:] != shape and not array.size == math.prod(shape) == 1:
+            raise LowDataError(
+                f"{name} has shape {array.shape}; give one state of shape {shape}, or a list of such states."
+            )
+        array = array.reshape(-1, *shape)
+        if not array.size or not np.isfinite(array).all():
+            raise LowDataError(f"{name} must hold finite numbers, not {given!r}.")
+        if isinstance(space, spaces.Box):
+            return array if array.dtype.kind == "f" else array.astype(np.float64)
+        whole = array.astype(space.dtype)
+        if (whole != array).any() or not all(map(space.contains, whole)):
+            raise LowDataError(f"{name} {given!r} is outside {space}.")
+        return whole
+    several = isinstance(given, list) and not space.contains(given)
+    return columns.as_column(name, given if several else [given], space)

@@ -1,0 +1,270 @@
+"""The one data type: one-step transitions with an explicit next observation."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_gym.core import columns
+from lowdata_gym.core.columns import Array, Column, Space
+from lowdata_gym.core.errors import LowDataError
+from lowdata_gym.core.infos import as_infos, join_infos
+
+if TYPE_CHECKING:
+    from lowdata_gym.core.problem import Problem
+
+COLUMNS = (
+    "observations",
+    "actions",
+    "rewards",
+    "next_observations",
+    "terminations",
+    "truncations",
+    "timesteps",
+)
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Transitions:
+    """Read-only columns with one row a transition.
+
+    Row i + 1 continues row i unless row i is terminated or truncated. The constructor and every selection
+    mark a row truncated where the next does not continue it, so pairing neighbours never invents a
+    transition. Index it with a slice, a mask or row numbers.
+
+    Attributes:
+        observations: The state s of each row. Dict and Tuple spaces give a dict or tuple of arrays.
+        actions: The action a.
+        rewards: The reward r, float64 of shape (n,).
+        next_observations: The state that followed.
+        terminations: Whether the row ended its episode for good.
+        truncations: Whether the episode was cut after the row.
+        timesteps: The step within the episode; -1 where unknown. Left out, rows are numbered from 0 in
+            each episode if at least two in three unflagged rows lead on to the next, and are -1 otherwise.
+        infos: Further columns by name, nested as they came; masked arrays where rows lack a value.
+        metadata: Where the data came from. Its "notes" say what a reader guessed or dropped.
+        observation_space: As declared. Undeclared, one integer a row is Discrete and the rest a Box.
+        action_space: Likewise.
+        problem: The `Problem` stored with the data, or None.
+    """
+
+    observations: Column
+    actions: Column
+    rewards: Array
+    next_observations: Column
+    _: KW_ONLY
+    terminations: Array
+    truncations: Array
+    timesteps: Array
+    infos: dict[str, Any]
+    metadata: dict[str, Any]
+    observation_space: Space
+    action_space: Space
+    problem: Problem | None
+
+    def __init__(
+        self,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        next_observations: Any,
+        *,
+        terminations: Any = None,
+        truncations: Any = None,
+        timesteps: Any = None,
+        infos: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        observation_space: Space | None = None,
+        action_space: Space | None = None,
+        problem: Problem | None = None,
+    ) -> None:
+        if problem is not None:
+            observation_space = problem.observation_space if observation_space is None else observation_space
+            action_space = problem.action_space if action_space is None else action_space
+        states = columns.as_column("observations", observations, observation_space)
+        successors = columns.as_column("next_observations", next_observations, observation_space)
+        if observation_space is None:
+            _require_one_layout(states, successors)
+            observation_space = columns.space_of(states, successors)
+        rewards = _scalars("rewards", rewards).astype(np.float64, copy=False)
+        count = len(rewards)
+        made = {
+            "observations": states,
+            "actions": columns.as_column("actions", actions, action_space),
+            "rewards": rewards,
+            "next_observations": successors,
+            "terminations": _flags("terminations", terminations, count),
+            "truncations": _flags("truncations", truncations, count),
+            "timesteps": np.full(count, -1) if timesteps is None else _steps(timesteps),
+        }
+        _require_equal_lengths(made)
+        made["truncations"], made["timesteps"] = _episode_marks(made, numbered=timesteps is not None)
+        vars(self).update(
+            columns.frozen(made),
+            infos=columns.frozen(as_infos(infos or {}, count)),
+            metadata=copy.deepcopy(dict(metadata or {})),
+            observation_space=observation_space,
+            action_space=columns.space_of(made["actions"]) if action_space is None else action_space,
+            problem=problem,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    def __getitem__(self, index: Any) -> Transitions:
+        if isinstance(index, slice):
+            rows = np.arange(*index.indices(len(self)))
+        else:
+            index = np.atleast_1d(index)
+            index = rows = np.arange(len(self))[index if index.size else index.astype(int)]
+        picked = columns.take({name: getattr(self, name) for name in (*COLUMNS, "infos")}, index)
+        skipped = np.append(np.diff(rows) != 1, True)[: len(rows)]
+        picked["truncations"] = picked["truncations"] | (skipped & ~picked["terminations"])
+        return self.replace(**picked)
+
+    def __eq__(self, other: object) -> bool:
+        """Equal transitions and episode marks. Infos, metadata and the problem are not compared."""
+        return isinstance(other, Transitions) and all(
+            columns.same_value(*(columns.apply(_listed, getattr(data, name)) for data in (self, other)))
+            for name in COLUMNS
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Transitions, **{field.name: getattr(self, field.name) for field in fields(self)}), ()
+
+    def __repr__(self) -> str:
+        episodes = int((self.terminations | self.truncations).sum())
+        return (
+            f"Transitions({len(self):,} rows in {episodes:,} episodes, "
+            f"observations {self.observation_space}, actions {self.action_space})"
+        )
+
+    def episodes(self) -> list[Transitions]:
+        """The episodes in order. An isolated transition is an episode of one row."""
+        return [self[rows] for rows in self.episode_slices()]
+
+    def episode_slices(self) -> list[slice]:
+        """The rows of each episode."""
+        ends = np.flatnonzero(self.terminations | self.truncations) + 1
+        return [slice(start, end) for start, end in pairwise([0, *ends.tolist()])]
+
+    def replace(self, **changes: Any) -> Transitions:
+        """A copy with some of the constructor's arguments changed."""
+        return replace(self, **changes)
+
+
+def concatenate(parts: Iterable[Transitions]) -> Transitions:
+    """The rows of several datasets in order. The problem and metadata stay where the parts agree."""
+    parts = list(parts)
+    if not parts:
+        raise LowDataError("There is nothing to concatenate; give at least one dataset.")
+    first = parts[0]
+    problem = first.problem if all(part.problem == first.problem for part in parts) else None
+    return Transitions(
+        observation_space=_shared_space("observation", [part.observation_space for part in parts]),
+        action_space=_shared_space("action", [part.action_space for part in parts]),
+        **{name: columns.join([_fitted(part, name, first) for part in parts]) for name in COLUMNS},
+        infos=join_infos([part.infos for part in parts], [len(part) for part in parts]),
+        metadata={
+            key: value
+            for key, value in first.metadata.items()
+            if all(key in part.metadata and columns.same_value(part.metadata[key], value) for part in parts)
+        },
+        problem=problem,
+    )
+
+
+def _fitted(part: Transitions, name: str, like: Transitions) -> Column:
+    """A part's column in the shape that `like` has, where (n,) meets (n, 1)."""
+    column, model = getattr(part, name), getattr(like, name)
+    return column.reshape(len(part), *model.shape[1:]) if isinstance(model, np.ndarray) else column
+
+
+def _shared_space(kind: str, given: list[Space]) -> Space:
+    """One space that holds the values of all."""
+    shared = given[0]
+    for space in given[1:]:
+        if space == shared:
+            continue
+        if isinstance(shared, spaces.Discrete) and isinstance(space, spaces.Discrete):
+            start = min(shared.start, space.start)
+            shared = spaces.Discrete(max(shared.start + shared.n, space.start + space.n) - start, start=start)
+        elif (
+            isinstance(shared, spaces.Box)
+            and isinstance(space, spaces.Box)
+            and (np.squeeze(shared.low).shape == np.squeeze(space.low).shape)
+        ):
+            low = np.minimum(shared.low, space.low.reshape(shared.shape))
+            high = np.maximum(shared.high, space.high.reshape(shared.shape))
+            shared = spaces.Box(np.asarray(low), np.asarray(high), dtype=low.dtype.type)
+        else:
+            raise LowDataError(f"The datasets have different {kind} spaces: {shared} and {space}.")
+    return shared
+
+
+def _listed(array: Array) -> Any:
+    return list(array) if array.dtype == object else array
+
+
+def _scalars(name: str, values: Any) -> Array:
+    array: Array = columns.as_column(name, values, None)
+    if array.size != len(array):
+        raise LowDataError(f"{name} must have one number a row, not shape {array.shape[1:]}.")
+    return array.reshape(len(array))
+
+
+def _flags(name: str, values: Any, count: int) -> Array:
+    if values is None:
+        return np.zeros(count, bool)
+    array = _scalars(name, values)
+    if array.dtype != bool and (wrong := array[(array != 0) & (array != 1)]).size:
+        raise LowDataError(f"{name} must be true or false, not {wrong[0]}.")
+    return array.astype(bool, copy=False)
+
+
+def _steps(values: Any) -> Array:
+    array = _scalars("timesteps", values)
+    if (wrong := array[(array < -1) | (array != np.floor(array))]).size:
+        raise LowDataError(f"timesteps must be whole numbers from 0, or -1 where unknown, not {wrong[0]}.")
+    return array.astype(np.int64, copy=False)
+
+
+def _require_one_layout(states: Column, successors: Column) -> None:
+    first, second = (columns.apply(lambda array: array.shape[1:], column) for column in (states, successors))
+    if first != second:
+        raise LowDataError(f"observations have shape {first} a row, and next_observations {second}.")
+
+
+def _require_equal_lengths(made: Mapping[str, Column]) -> None:
+    count = len(made["rewards"])
+    for name, column in made.items():
+        for array in columns.leaves(column):
+            if len(array) != count:
+                raise LowDataError(
+                    f"The columns differ in length: {name} has {len(array)} rows and rewards has {count}."
+                )
+
+
+def _episode_marks(made: Mapping[str, Column], numbered: bool) -> tuple[Array, Array]:
+    """The truncations and timesteps under which every unmarked row leads on to the next."""
+    terminations, truncations, steps = made["terminations"], made["truncations"], made["timesteps"]
+    unflagged = ~(terminations | truncations)
+    leads_on = np.zeros(len(steps), bool)
+    if unflagged[:-1].any():
+        leads_on[:-1] = columns.equal_rows(
+            columns.take(made["next_observations"], slice(-1)),
+            columns.take(made["observations"], slice(1, None)),
+        )
+        leads_on[:-1] &= steps[1:] == np.where(steps[:-1] < 0, -1, steps[:-1] + 1)
+        leads_on &= unflagged
+    if not numbered and leads_on.any() and 3 * leads_on.sum() >= 2 * unflagged[:-1].sum():
+        rows = np.arange(len(steps))
+        steps = rows - np.maximum.accumulate(np.where(np.roll(leads_on, 1), 0, rows))
+    return truncations | (unflagged & ~leads_on), steps

@@ -1,0 +1,1 @@
+"""One Env and one VectorEnv that serve every system."""

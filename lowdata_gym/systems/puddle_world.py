@@ -1,0 +1,92 @@
+"""The deterministic puddle world, after the one on which CGRL was published."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_gym.core import Array, Lipschitz, Problem, counting_number
+from lowdata_gym.systems.system import Step, Trail, box, draw_walk, widened
+
+START = np.array([0.35, 0.65])
+MOVES = np.array([[-0.1, 0.0], [0.1, 0.0], [0.0, -0.1], [0.0, 0.1]])
+BUMPS = (  # weight, mean and variances of the goal and of the two puddles
+    (1.0, (1.0, 1.0), (0.005, 0.005)),
+    (-20.0, (0.225, 0.75), (0.05, 0.001)),
+    (-20.0, (0.45, 0.6), (0.001, 0.05)),
+)
+OPTIMAL_PLAN = tuple("LRDU".index(move) for move in "DDDDDRRRRRUUURUUUUUURLRLR")
+"""One of the plans that earn the optimum, 42.454260."""
+
+
+class PuddleWorld:
+    """`LowData/PuddleWorld-v0`: reach a goal at (1, 1) from (0.35, 0.65), past two puddles.
+
+    Actions 0 to 3 move left, right, down and up by 0.1. The reward, on the present state, is
+    N1(s) - 20 N2(s) - 20 N3(s), for the Gaussian densities in `BUMPS`.
+
+    Args:
+        horizon: The number of steps in an episode.
+    """
+
+    def __init__(self, horizon: int = 25) -> None:
+        region = box(START - 2.5, START + 2.5)
+        self.problem = Problem(
+            widened(region, 0.1 * counting_number("horizon", horizon)),
+            spaces.Discrete(4),
+            START[None],
+            horizon,
+            region=region,
+            deterministic=True,
+            lipschitz=Lipschitz(dynamics=1.0, reward=10_000.0),
+        )
+
+    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> None:
+        return None
+
+    def step(self, states: Array, actions: Array, disturbances: None) -> Step:
+        return states + MOVES.take(actions, axis=0), reward(states), False
+
+    def draw(self, axes: Any, trail: Trail) -> None:
+        from matplotlib.colors import SymLogNorm
+
+        low, high = min(-0.3, trail.states.min() - 0.1), max(1.3, trail.states.max() + 0.1)
+        rewards = reward(np.mgrid[low:high:240j, low:high:240j].reshape(2, -1).T).reshape(240, 240)
+        scale = SymLogNorm(1, vmin=-500, vmax=500)
+        image = axes.imshow(rewards.T, origin="lower", extent=(low, high) * 2, cmap="RdYlGn", norm=scale)
+        axes.figure.colorbar(image, ax=axes, label="reward", shrink=0.8)
+        draw_walk(axes, trail.states)
+
+
+def reward(states: Array) -> Array:
+    """Σ weight × exp(-(x - mx)²/2vx - (y - my)²/2vy) / (2π sqrt(vx vy))."""
+    x, y = states.T.copy()
+    total: Any = 0.0
+    for weight, (mx, my), (vx, vy) in BUMPS:
+        exponent = (x - mx) ** 2 * (-0.5 / vx) + (y - my) ** 2 * (-0.5 / vy)
+        # The floor changes the reward by under 1e-297, and keeps exp off its slow path for underflow.
+        total = total + weight / (2 * np.pi * (vx * vy) ** 0.5) * np.exp(np.maximum(exponent, -690.0))
+    return total  # type: ignore[no-any-return]
+
+
+def full_sample() -> tuple[Array, Array]:
+    """The states and actions of the published grid: 203 × 203 states with every action."""
+    i, j = np.mgrid[1:204, 1:204].reshape(2, -1)
+    states = np.column_stack([-2.15 + 5 * i / 203, -1.85 + 5 * j / 203])
+    return np.repeat(states, 4, axis=0), np.tile(np.arange(4), len(states))
+
+
+def gap_sample() -> tuple[Array, Array]:
+    """The full sample without the states in the puddles."""
+    states, actions = full_sample()
+    dry = ~(_within(states, (0.4, 0.25), (0.5, 0.95)) | _within(states, (-0.1, 0.7), (0.6, 0.8)))
+    return states[dry], actions[dry]
+
+
+def starting_rows() -> tuple[Array, Array]:
+    """Each action at the start."""
+    return np.tile(START, (4, 1)), np.arange(4)
+
+
+def _within(states: Array, low: tuple[float, float], high: tuple[float, float]) -> Array:
+    return np.asarray(((states >= low) & (states <= high)).all(axis=1))
