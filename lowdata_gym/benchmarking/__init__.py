@@ -1,0 +1,1 @@
+"""Tasks, the truth they are scored against, the runner and its reports."""

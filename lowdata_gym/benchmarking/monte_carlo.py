@@ -1,0 +1,89 @@
+"""The truth: a policy's return, measured by running it."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from lowdata_gym.core import Actor, Array, Estimate, LowDataError, Policy, Problem, counting_number
+from lowdata_gym.core.actions import as_sent
+from lowdata_gym.core.estimate import mean_of
+from lowdata_gym.core.seeds import draw_seed, streams
+from lowdata_gym.core.wrappers import system_of
+from lowdata_gym.envs.hosting import valid_states
+
+LONGEST_EPISODE = 1_000_000
+
+
+def monte_carlo(
+    env: Any,
+    policy: Policy | None,
+    episodes: int = 1000,
+    seed: int | None = None,
+    *,
+    horizon: int | None = None,
+    discount: float = 1.0,
+    start: Any = None,
+) -> Estimate:
+    """The mean return of `policy` over fresh episodes of any environment, with a 90% interval.
+
+    A LowData environment runs all its episodes at once and is left untouched. Any other is reset and stepped.
+
+    Args:
+        env: The environment.
+        policy: The policy; None acts at random.
+        episodes: How many episodes to run.
+        seed: Fixes the environment's and the policy's randomness.
+        horizon: Stop each episode after this many steps, if it has not ended.
+        discount: γ; reward t is weighted by γ^t.
+        start: For a LowData environment, a state or a list of states to start from in turn.
+    """
+    limit = Problem.of(env).known_horizon
+    problem = Problem.of(env, horizon=horizon, discount=discount, start=start)
+    problem = Problem.of(problem, horizon=min(limit, problem.horizon) if limit else None)
+    episodes, random = counting_number("episodes", episodes, 100_000_000), streams(seed)
+    actor = Actor(policy, problem.observation_space, problem.action_space, random.policy)
+    if (system := system_of(env)) is not None:
+        return mean_of(_all_at_once(system, problem, actor, episodes, random.environment))
+    if isinstance(env, gym.vector.VectorEnv):
+        raise LowDataError("monte_carlo takes a single environment; make it with gym.make, not gym.make_vec.")
+    if start is not None:
+        raise LowDataError(f"{env} cannot be put in a chosen state; leave out start=.")
+    first = draw_seed(random.environment)
+    return mean_of(
+        one_by_one(env, problem, actor, episodes, lambda i: env.reset(seed=None if i else first)[0])
+    )
+
+
+def one_by_one(env: Any, problem: Problem, actor: Actor, episodes: int, reset: Callable[[int], Any]) -> Array:
+    """The returns of stepping `env`. `reset(i)` begins episode i and gives its first state."""
+    returns = np.zeros(episodes)
+    for episode in range(episodes):
+        state, total = reset(episode), 0.0
+        for t in itertools.islice(itertools.count(), problem.known_horizon):
+            if t == LONGEST_EPISODE and problem.known_horizon is None:
+                raise LowDataError(f"An episode has not ended after {t:,} steps; give horizon=.")
+            state, reward, terminated, truncated, _ = env.step(as_sent(env.action_space, actor.act(t, state)))
+            total += problem.discount**t * np.asarray(reward).item()
+            if terminated or truncated:
+                break
+        returns[episode] = total
+    return returns
+
+
+def _all_at_once(
+    system: Any, problem: Problem, actor: Actor, episodes: int, rng: np.random.Generator
+) -> Array:
+    returns, running = np.zeros(episodes), np.arange(episodes)
+    states = valid_states("start", problem, problem.starts)[running % len(problem.starts)]
+    for t in range(problem.horizon):
+        disturbances = system.disturbances(rng, running.shape)
+        states, rewards, terminations = system.step(states, actor(t, states), disturbances)
+        returns[running] += problem.discount**t * rewards
+        if np.any(terminations):
+            states, running = states[~terminations], running[~terminations]
+            if not running.size:
+                break
+    return returns

@@ -1,0 +1,1 @@
+"""Making, recording, storing and reading transitions."""

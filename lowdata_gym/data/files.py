@@ -1,0 +1,134 @@
+"""`load`, `save` and `recover`: the doors to every file."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lowdata_gym.core import LowDataError, Transitions
+from lowdata_gym.core.transitions import COLUMNS
+from lowdata_gym.data import catalogue, formats, hdf5_write, recording
+from lowdata_gym.data.hdf5_access import is_hdf5, opened
+from lowdata_gym.data.hdf5_read import Stored, covering, is_ours
+from lowdata_gym.data.header import Header
+from lowdata_gym.data.journal import Journal, journal_path
+from lowdata_gym.data.writer import PathLike, refuse_existing
+
+
+def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
+    """Transitions from a file of ours, a crashed recording, a catalogue name, or someone else's format.
+
+    Other formats are Minari datasets, D4RL files, d3rlpy dumps, and tables: CSV, TSV, Parquet or a pandas
+    DataFrame. What a reader guessed or dropped is in `data.metadata["notes"]`.
+
+    Args:
+        source: A path, a catalogue name such as "sin-system/grid-2500-v0", or a DataFrame.
+        rows: The part to return. Of our own files, only that part is read.
+        **options: For any other format, `observation_space` and `action_space` declare the spaces. For a
+            table, `observations`, `actions`, `rewards`, `next_observations`, `episode`, `time`,
+            `terminations` and `truncations` name columns; `docs/tables.md` lists the rest.
+    """
+    if not isinstance(rows, slice):
+        raise LowDataError(f"rows must be a slice, such as slice(0, 1000), not {rows!r}.")
+    if isinstance(source, str | os.PathLike):
+        source, data = _find(source, rows)
+        if data is not None:
+            if options:
+                raise LowDataError(
+                    f"{source} states its own columns and spaces; leave out {', '.join(options)}."
+                )
+            return data
+    return _part(formats.read(source, **options), rows)
+
+
+def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
+    """Write `data` as an HDF5 file; or as a table, if the name ends in .csv, .tsv or .parquet.
+
+    An existing file or crashed recording is replaced only with `overwrite=True`, and stays whole until the
+    new file is on the disk.
+    """
+    if not isinstance(data, Transitions):
+        raise LowDataError(f"save takes (Transitions, path), not a {type(data).__name__} first.")
+    path = Path(path).expanduser().resolve()
+    with contextlib.closing(Journal(path)) as journal:
+        if not overwrite:
+            refuse_existing(path, recording.is_unfinished(path, journal), "pass overwrite=True to replace it")
+        if path.suffix.lower() in (".csv", ".tsv", ".parquet"):
+            from lowdata_gym.data.formats.table import exact
+
+            with hdf5_write.replacing(path) as partial:
+                exact.write(data, partial, path.suffix.lower())
+        else:
+            block = {name: getattr(data, name) for name in (*COLUMNS, "infos")}
+            hdf5_write.write(
+                path, Header.of(data), len(data), lambda: [block], (journal.settings or {}).get("id", "")
+            )
+        journal.remove()
+
+
+def recover(path: PathLike) -> bool:
+    """Turn a crashed recording into a plain file. Returns whether there was anything to do."""
+    path = _file_of(path)
+    if journal_path(path).exists():
+        with contextlib.closing(Journal(path)) as journal:
+            if recording.is_unfinished(path, journal):
+                recording.finish(path, journal)
+                return True
+            journal.remove()
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, "There is no such file or recording", str(path))
+    return False
+
+
+def describe(source: PathLike, **options: Any) -> dict[str, Any]:
+    """A dataset's totals and header. For a finished file of ours, no row is read."""
+    path = _file_of(source)
+    if path.is_file() and not journal_path(path).exists() and is_hdf5(path) and not options:
+        with opened(path) as file:
+            if is_ours(file):
+                stored = Stored(file)
+                return {**stored.summary, **vars(stored.header), "versions": stored.versions}
+    data = load(source, **options)
+    return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | {"unfinished": journal_path(path).exists()}
+
+
+def _find(source: PathLike, rows: slice) -> tuple[Path, Transitions | None]:
+    """The path of a source, with its rows if it is one of ours."""
+    path = _file_of(source)
+    with _unfinished(path) as journal:
+        if journal is not None:
+            return path, _part(recording.gathered(path, journal), rows)
+    if not path.exists():
+        if entry := catalogue.find(os.fspath(source)):
+            return path, load(entry.file, rows=rows) if entry.file else _part(entry.build(), rows)
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(source))
+    if path.is_file() and is_hdf5(path):
+        with opened(path) as file:
+            if is_ours(file):
+                stored = Stored(file, rows)
+                part = covering(rows, stored.count)
+                data = Transitions(**stored.read(part.start, part.stop), **vars(stored.header))
+                return path, _part(data, slice(None, None, rows.step))
+    return path, None
+
+
+@contextlib.contextmanager
+def _unfinished(path: Path) -> Iterator[Journal | None]:
+    """The journal of `path`, if it holds rows that the file does not."""
+    with contextlib.ExitStack() as stack:
+        journal = Journal.held_here(path)
+        if journal is None and journal_path(path).exists():
+            journal = stack.enter_context(contextlib.closing(Journal(path)))
+        yield journal if journal is not None and recording.is_unfinished(path, journal) else None
+
+
+def _file_of(source: PathLike) -> Path:
+    """The path of a file, also when given that of its journal."""
+    path = Path(source).expanduser().resolve()
+    return path.with_suffix("") if path.suffix == ".journal" else path
+
+
+def _part(data: Transitions, rows: slice) -> Transitions:
+    return data if rows == slice(None) else data[rows]

@@ -1,0 +1,106 @@
+"""Running a policy in any environment, and keeping what happened."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+
+from lowdata_gym.core import Actor, LowDataError, Policy, Transitions, columns, counting_number
+from lowdata_gym.core.actions import as_sent
+from lowdata_gym.core.seeds import draw_seed, streams
+from lowdata_gym.core.wrappers import spaces_of
+from lowdata_gym.data.files import load
+from lowdata_gym.data.recorder import Recorder
+from lowdata_gym.data.vector_recorder import VectorRecorder
+from lowdata_gym.data.writer import PathLike
+
+Attach = Callable[[int, Any, Any], Mapping[str, Any]]
+
+
+def record(
+    env: Any,
+    steps: int | None = None,
+    policy: Policy | None = None,
+    seed: int | None = None,
+    path: PathLike | None = None,
+    *,
+    episodes: int | None = None,
+    mode: str = "create",
+    sync: bool = False,
+    attach: Attach | None = None,
+) -> Transitions:
+    """Run a policy in any environment or vector environment, and return the transitions.
+
+    Args:
+        env: The environment. It is reset, and left open.
+        steps: Stop at this many rows, counted over all members of a vector environment.
+        policy: The policy; None acts at random.
+        seed: Fixes the environment's and the policy's randomness, in separate streams.
+        path: A file to record into, safely against crashes. The result is then the whole file.
+        episodes: For a single environment, stop after this many episodes.
+        mode: As for `Recorder`.
+        sync: As for `Recorder`.
+        attach: A function `(t, state, action)` that gives a dict of values to store with that row.
+    """
+    vector = isinstance(env, gym.vector.VectorEnv)
+    if not vector and not isinstance(env, gym.Env):
+        raise LowDataError(f"record takes an environment, such as gym.make('CartPole-v1'), not {env!r}.")
+    if (steps is None and episodes is None) or (vector and episodes is not None):
+        raise LowDataError("Say how much to record: steps=, or for a single environment episodes=.")
+    most_steps = math.inf if steps is None else counting_number("steps", steps)
+    most_episodes = math.inf if episodes is None else counting_number("episodes", episodes)
+    random = streams(seed)
+    actor, first = Actor(policy, *spaces_of(env), random.policy), draw_seed(random.environment)
+    recorded = (VectorRecorder if vector else Recorder)(env, path, mode, sync)
+    with recorded.writer:
+        recorded.writer.note(seed=seed)
+        if isinstance(recorded, VectorRecorder):
+            _run_vector(recorded, actor, first, most_steps, attach)
+        else:
+            _run_single(recorded, actor, first, most_steps, most_episodes, attach)
+        if path is None:
+            return recorded.writer.data()
+    return load(path)
+
+
+def _run_single(
+    env: Recorder, actor: Actor, seed: int | None, steps: float, episodes: float, attach: Attach | None
+) -> None:
+    space = env.action_space
+    while steps > 0 and episodes > 0:
+        (state, _), seed, t, ended = env.reset(seed=seed), None, 0, False
+        while steps > 0 and not ended:
+            action = as_sent(space, actor.act(t, state))
+            if attach:
+                env.attach(**attach(t, state, action))
+            state, _, terminated, truncated, _ = env.step(action)
+            t, steps, ended = t + 1, steps - 1, terminated or truncated
+        episodes -= 1
+
+
+def _run_vector(env: VectorRecorder, actor: Actor, seed: int, steps: float, attach: Attach | None) -> None:
+    env.rows_left, space = steps, env.single_action_space
+    observations, _ = env.reset(seed=seed)
+    times = np.zeros(env.num_envs, int)  # -1 for a member whose next step only resets it
+    while env.rows_left > 0:
+        states, now = list(iterate(env.observation_space, observations)), np.maximum(times, 0)
+        actions: list[Any] = [None] * env.num_envs
+        for t in np.unique(now).tolist():
+            members = np.flatnonzero(now == t).tolist()
+            chosen = as_sent(
+                space, actor(t, columns.stack(env.single_observation_space, [states[i] for i in members]))
+            )
+            for row, i in enumerate(members):
+                actions[i] = columns.take(chosen, row)
+        if attach:
+            values = list(map(attach, now.tolist(), states, actions))
+            env.attach(**{name: [value[name] for value in values] for name in values[0]})
+        batch = concatenate(space, actions, create_empty_array(space, env.num_envs))
+        observations, _, terminations, truncations, _ = env.step(batch)
+        ended = np.logical_or(terminations, truncations)
+        times = np.where(ended, -1 if env.autoreset == "NextStep" else 0, times + 1)
+        if env.autoreset == "Disabled" and ended.any():
+            observations, _ = env.reset(options={"reset_mask": ended})

@@ -1,0 +1,131 @@
+"""Steps as the journal holds them, and back to columns.
+
+A row's key is episode × 2³² + step, so key order groups rows by episode however they were interleaved. Only
+the first row of a run of keys holds its observation; the others continue from the row before.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_gym.core import Column, LowDataError, Space, columns
+from lowdata_gym.core.infos import gather, join_infos
+from lowdata_gym.data import codec
+from lowdata_gym.data.header import Header
+
+EPISODE = 2**32
+TERMINATED, TRUNCATED, ISOLATED = 1, 2, 4
+
+Block = dict[str, Any]
+"""Some consecutive rows: the columns and infos of `Transitions`, by name."""
+
+
+def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
+    """A function that checks a value of `space` and copies it into a form that packs quickly."""
+    if isinstance(space, columns.COMPOSITE):
+        parts = [
+            (key, snapshot_of(member, f"{name}[{key!r}]")) for key, member in columns.members(space).items()
+        ]
+
+        def composite(value: Any) -> Any:
+            try:
+                if len(value) == len(parts):
+                    return [snapshot(value[key]) for key, snapshot in parts]
+            except (KeyError, IndexError, TypeError):
+                pass
+            raise LowDataError(f"The {name} does not have the members of its space, {space}: {value!r}.")
+
+        return composite
+    if not isinstance(space, columns.FIXED_SHAPE):
+        return codec.sealed
+    dtype, shape, discrete = space.dtype, space.shape, isinstance(space, spaces.Discrete)
+
+    def fixed(value: Any) -> Any:
+        if type(value) is np.ndarray and value.dtype == dtype and value.shape == shape:
+            return value.tobytes()
+        if discrete and isinstance(value, int | np.integer):
+            return int(value)
+        array = columns.as_column(f"The values of the {name}", [value], space)[0, ...]
+        return array.tobytes() if array.dtype == dtype else codec.sealed(array)
+
+    return fixed
+
+
+def blocks(header: Header, batches: Iterable[tuple[Sequence[int], Sequence[bytes]]]) -> Iterator[Block]:
+    """The journal's batches of keys and rows, as blocks."""
+    held: Block | None = None
+    last_key, state = -2, None
+    for keys, packed in batches:
+        firsts, actions, rewards, successors, flags, infos = zip(*map(codec.unpack, packed), strict=True)
+        before = (state, *successors[:-1])
+        states = [before[i] if first is None else first for i, first in enumerate(firsts)]
+        begins = np.fromiter((first is not None for first in firsts), bool, len(keys))
+        if (~begins & (np.diff(keys, prepend=last_key) != 1)).any():
+            raise LowDataError("The journal is damaged: a row is missing from the middle of an episode.")
+        if held is not None:
+            yield _closed(held, bool(begins[0]))
+        marks = np.array(flags)
+        terminations = marks & TERMINATED > 0
+        with_info = [i for i, info in enumerate(infos) if info]
+        held = {
+            "observations": _column(header.observation_space, states),
+            "actions": _column(header.action_space, actions),
+            "rewards": np.array(rewards, np.float64),
+            "next_observations": _column(header.observation_space, successors),
+            "terminations": terminations,
+            "truncations": (marks & TRUNCATED > 0) | (np.append(begins[1:], False) & ~terminations),
+            "timesteps": np.where(marks & ISOLATED, -1, np.array(keys) % EPISODE),
+            "infos": gather(len(keys), with_info, [infos[i] for i in with_info]) if with_info else {},
+        }
+        last_key, state = keys[-1], successors[-1]
+    if held is not None:
+        yield _closed(held, True)
+
+
+def empty_block(header: Header) -> Block:
+    """A block of no rows."""
+    states = columns.stack(header.observation_space, [])
+    return {
+        "observations": states,
+        "actions": columns.stack(header.action_space, []),
+        "rewards": np.zeros(0),
+        "next_observations": states,
+        "terminations": np.zeros(0, bool),
+        "truncations": np.zeros(0, bool),
+        "timesteps": np.zeros(0, np.int64),
+        "infos": {},
+    }
+
+
+def join_blocks(parts: Sequence[Mapping[str, Any]]) -> Block:
+    """Blocks one after another."""
+    joined = {name: columns.join([part[name] for part in parts]) for name in parts[0] if name != "infos"}
+    infos = join_infos([part["infos"] for part in parts], [len(part["rewards"]) for part in parts])
+    return joined | {"infos": infos}
+
+
+def _closed(block: Block, episode_ends: bool) -> Block:
+    block["truncations"][-1] |= episode_ends and not block["terminations"][-1]
+    return block
+
+
+def _column(space: Space, values: Sequence[Any]) -> Column:
+    if isinstance(space, columns.COMPOSITE):
+        members = enumerate(columns.members(space).values())
+        return columns.assemble(
+            space, (_column(member, [value[i] for value in values]) for i, member in members)
+        )
+    if not isinstance(space, columns.FIXED_SHAPE):
+        return columns.objects(values)
+    kinds, shape = set(map(type, values)), space.shape or ()
+    if kinds == {bytes}:
+        return np.frombuffer(b"".join(values), space.dtype).reshape(len(values), *shape)
+    if kinds == {int}:
+        array = np.array(values)
+        declared = array.astype(space.dtype)
+        return declared if (declared == array).all() else array
+    return columns.stack(
+        space, [np.frombuffer(v, space.dtype).reshape(shape) if type(v) is bytes else v for v in values]
+    )

@@ -1,0 +1,145 @@
+"""A wrapper that records a vector environment."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import iterate
+
+from lowdata_gym.core import LowDataError
+from lowdata_gym.data.final_states import protect_final_states
+from lowdata_gym.data.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
+from lowdata_gym.data.writer import Episode, PathLike
+
+
+class VectorRecorder(gym.vector.VectorWrapper):  # type: ignore[type-arg]
+    """`Recorder` for vector environments: sync, async or native, in any autoreset mode.
+
+    Rows are grouped by episode, in the order that the episodes began, and end on the true final observation.
+    A step that only resets a member is not a row. The arguments are `Recorder`'s.
+
+    Attributes:
+        autoreset: "NextStep", "SameStep" or "Disabled".
+        rows_left: Recording stops after this many more rows.
+    """
+
+    transparent = True
+
+    def __init__(self, env: Any, path: PathLike | None, mode: str = "create", sync: bool = False) -> None:
+        if not isinstance(env, gym.vector.VectorEnv):
+            raise LowDataError(
+                f"VectorRecorder takes a vector environment, not {type(env).__name__}; see ld.Recorder."
+            )
+        super().__init__(env)
+        # The attribute comes first: Gymnasium can share one metadata dict among all environments of a class.
+        stated = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode", "NextStep"))
+        self.autoreset: str = getattr(stated, "value", stated)
+        self.rows_left: float = math.inf
+        self.writer = writer_for(env, path, mode, sync)
+        if self.autoreset == "SameStep":
+            protect_final_states(env.unwrapped)
+        self._episodes: dict[int, Episode] = {}
+        self._ended = np.zeros(env.num_envs, bool)
+        self._attached: dict[str, Any] = {}
+
+    def attach(self, **values: Any) -> None:
+        """Store values with the next step's rows. Each has one entry for each member."""
+        for name, entries in values.items():
+            if np.shape(entries)[:1] != (self.num_envs,):
+                raise LowDataError(f"{name} needs one entry for each of {self.num_envs} environments.")
+        self._attached |= values
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        chosen = np.array((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
+        episodes, self._episodes = self._episodes, {}
+        observations, infos = result = self.env.reset(seed=seed, options=options)
+        if not isinstance(self.env.unwrapped, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
+            chosen |= self.autoreset != "Disabled"  # a native environment that resets itself ignores the mask
+        if not hasattr(gym.vector, "AutoresetMode"):
+            chosen[:] = True  # and so does all of Gymnasium 1.0
+        self.writer.note(seed=seed)
+        for i, observation in enumerate(iterate(self.observation_space, observations)):
+            if chosen[i]:
+                episodes[i], self._ended[i] = self.writer.begin(observation, _info_of(infos, i)), False
+        self._episodes = episodes
+        return result
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        writer = self.writer
+        if len(self._episodes) < self.num_envs:
+            raise LowDataError(NEEDS_RESET)
+        taken = [writer.snapshot_action(action) for action in iterate(self.action_space, actions)]
+        episodes, self._episodes = self._episodes, {}  # after any failure, some members may have moved
+        observations, rewards, terminations, truncations, infos = result = self.env.step(actions)
+        attached, self._attached = self._attached, {}
+        ended = np.logical_or(terminations, truncations)
+        for i, observation in enumerate(iterate(self.observation_space, observations)):
+            info = _info_of(infos, i)
+            if self.autoreset == "NextStep" and self._ended[i]:
+                episodes[i] = writer.begin(observation, info)
+                continue
+            episode = episodes[i]
+            if self.autoreset == "SameStep" and ended[i]:
+                if "final_obs" not in info:
+                    raise LowDataError(
+                        "An episode ended, and the info has no 'final_obs' to give its last state."
+                    )
+                final, final_info = info.pop("final_obs"), info.pop("final_info", {})
+                episodes[i] = writer.begin(observation, info)
+                observation, info = final, final_info
+            if self.rows_left > 0:
+                info = (
+                    with_attached(info, {name: entries[i] for name, entries in attached.items()})
+                    if attached
+                    else info
+                )
+                writer.stage(
+                    episode,
+                    taken[i],
+                    rewards[i],
+                    observation,
+                    flags_of(terminations[i], truncations[i]),
+                    info,
+                )
+                self.rows_left -= 1
+        self._episodes, self._ended = episodes, ended
+        writer.commit()
+        return result
+
+    def close(self, **kwargs: Any) -> None:
+        """Write the file, and close the environment."""
+        self._episodes = {}
+        try:
+            self.writer.close()
+        finally:
+            super().close(**kwargs)
+
+    def __del__(self) -> None:
+        """Gymnasium 1.0 closes a wrapper that is collected; the environment is not ours to close then."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _info_of(infos: Any, member: int) -> dict[str, Any]:
+    """One member's info. Gymnasium batches each key, beside a mask `_key` of the members that have it."""
+    if not isinstance(infos, Mapping):
+        return dict(infos[member])
+    info = {}
+    for key, values in infos.items():
+        is_mask = isinstance(key, str) and key[:1] == "_" and key[1:] in infos
+        if not is_mask and (f"_{key}" not in infos or infos[f"_{key}"][member]):
+            batched = isinstance(values, list | tuple) or np.ndim(values) > 0
+            info[key] = (
+                _info_of(values, member)
+                if isinstance(values, Mapping)
+                else values[member]
+                if batched
+                else values
+            )
+    return info
