@@ -1,0 +1,1 @@
+"""The `lowdata` command: each file parses, calls the library and prints."""

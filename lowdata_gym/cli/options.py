@@ -1,0 +1,95 @@
+"""Options that several commands share."""
+
+import functools
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+import gymnasium as gym
+import numpy as np
+
+from lowdata_gym.core import Lipschitz, LowDataError, Problem, Transitions
+
+Command = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed."
+)
+settings_option = click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="An argument of gym.make; repeatable."
+)
+
+
+class Numbers(click.ParamType):  # type: ignore[type-arg]
+    """Numbers with commas between them."""
+
+    name = "numbers"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[float]:
+        try:
+            return [float(part) for part in value.strip("[]() ").replace(",", " ").split()]
+        except ValueError:
+            self.fail(f"{value!r} is not a list of numbers such as 0.35,0.65.", param, ctx)
+
+
+def data_and_problem(command: Command) -> Command:
+    """Give a command a FILE and the options that state its problem, and call it with `data` and `problem`."""
+
+    @click.argument("file")
+    @click.option("--start", type=Numbers(), multiple=True, help="A start state, as 0.35,0.65; repeatable.")
+    @click.option("--horizon", type=int, help="The number of steps that count.")
+    @click.option("--discount", type=float, help="Reward t is weighted by discount^t.")
+    @click.option("--region", type=Numbers(), nargs=2, metavar="LOW HIGH", help="The corners of the region.")
+    @click.option("--deterministic/--noisy", default=None, help="State whether the system is deterministic.")
+    @click.option("--lipschitz", type=float, nargs=2, metavar="DYNAMICS REWARD", help="Lipschitz constants.")
+    @functools.wraps(command)
+    def run(file: str, **options: Any) -> None:
+        from lowdata_gym.data.files import load
+
+        data = load(file)
+        stated = {
+            k: options.pop(k)
+            for k in ("start", "horizon", "discount", "region", "deterministic", "lipschitz")
+        }
+        command(data=data, problem=_problem(data, stated), **options)
+
+    return run
+
+
+def _problem(data: Transitions, stated: dict[str, Any]) -> Problem:
+    shape = data.observation_space.shape
+
+    def state(numbers: list[float]) -> Any:
+        if shape is None or len(numbers) != np.prod(shape):
+            raise LowDataError(f"{numbers} does not fit the data's states, {data.observation_space}.")
+        return np.reshape(numbers, shape)
+
+    stated["start"] = [state(numbers) for numbers in stated["start"]] or None
+    if stated["region"]:
+        low, high = map(state, stated["region"])
+        if not (low <= high).all():
+            raise LowDataError(f"--region takes the low corner first, not {low} and then {high}.")
+        stated["region"] = gym.spaces.Box(low, high, dtype=np.float64)
+    if stated["lipschitz"]:
+        stated["lipschitz"] = Lipschitz(*stated["lipschitz"])
+    return Problem.of(data, **stated)
+
+
+def make_environment(env_id: str, settings: tuple[str, ...]) -> gym.Env[Any, Any]:
+    """The environment of an id and its `--set` options. Values are read as JSON, or else as text."""
+    arguments = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise LowDataError(f"--set takes NAME=VALUE, not {setting!r}.")
+        try:
+            arguments[name] = json.loads(text.lower() if text in ("True", "False") else text)
+        except json.JSONDecodeError:
+            arguments[name] = text
+    try:
+        return gym.make(f"LowData/{env_id}" if f"LowData/{env_id}" in gym.registry else env_id, **arguments)
+    except (gym.error.Error, TypeError, ImportError) as error:
+        raise LowDataError(str(error)) from None

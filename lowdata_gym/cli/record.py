@@ -1,0 +1,48 @@
+"""`lowdata record`."""
+
+import click
+
+import lowdata_gym as ld
+from lowdata_gym.cli import options, output
+
+
+@click.command("record")
+@click.argument("env_id", metavar="ENV")
+@click.argument("file")
+@click.option("-n", "--steps", type=int, help="The number of rows.  [default: 1000]")
+@click.option("--episodes", type=int, help="The number of episodes.")
+@click.option("--policy", metavar="FILE.py:FUNCTION", help="The policy.  [default: random actions]")
+@click.option("--append", is_flag=True, help="Continue the file or crashed recording.")
+@click.option("--sync", is_flag=True, help="Wait for the disk at every step, against power cuts.")
+@click.option("--seed", type=click.IntRange(0), help="Random seed.  [default: 0; fresh with --append]")
+@options.settings_option
+@options.overwrite_option
+@options.json_option
+def command(
+    env_id: str,
+    file: str,
+    steps: int | None,
+    episodes: int | None,
+    policy: str | None,
+    append: bool,
+    sync: bool,
+    seed: int | None,
+    settings: tuple[str, ...],
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Record episodes of any Gymnasium environment."""
+    if append and overwrite:
+        raise ld.LowDataError("Choose either --append or --overwrite.")
+    with options.make_environment(env_id, settings) as env:
+        data = ld.record(
+            env,
+            1000 if steps is None and episodes is None else steps,
+            ld.load_code(policy) if policy else None,
+            0 if seed is None and not append else seed,
+            file,
+            episodes=episodes,
+            mode="append" if append else "overwrite" if overwrite else "create",
+            sync=sync,
+        )
+    output.print_written(file, len(data), as_json)

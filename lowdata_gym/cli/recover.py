@@ -1,0 +1,18 @@
+"""`lowdata recover`."""
+
+import click
+
+import lowdata_gym as ld
+from lowdata_gym.cli import options, output
+
+
+@click.command("recover")
+@click.argument("file")
+@options.json_option
+def command(file: str, as_json: bool) -> None:
+    """Turn a crashed recording into a plain HDF5 file."""
+    from lowdata_gym.data.files import describe
+
+    recovered = ld.recover(file)
+    notes = [] if recovered else ["It was already a plain file."]
+    output.print_written(file.removesuffix(".journal"), describe(file)["rows"], as_json, notes)
