@@ -2,6 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from lowdata_gym.core.columns import Array
+from lowdata_gym.core.features import split
+from lowdata_gym.core.transitions import Transitions
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -21,6 +27,13 @@ def new_figure(
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
     return figure, panels
+
+
+def plane_of(data: Transitions) -> list[tuple[str, Array]]:
+    """Two named coordinates to draw rows by: the first two of the state that vary, the action and the reward."""
+    states = np.hstack(split(data.observation_space, data.observations)).T
+    named = [(f"state[{i}]" if len(states) > 1 else "state", x) for i, x in enumerate(states) if (x != x[:1]).any()]
+    return [*named, ("action", np.hstack(split(data.action_space, data.actions))[:, 0]), ("reward", data.rewards)][:2]
 
 
 def literal(text: object) -> str:

@@ -39,6 +39,7 @@ class Actor:
     Actions come back checked, and clipped to the action space. A policy of None acts uniformly at random.
 
     Attributes:
+        batched: Whether the policy takes many states at once.
         takes_time: Whether the policy is told the time.
         stochastic: Whether the policy takes a generator.
         open_loop: The actions by time, if the policy is a list of them.
@@ -54,7 +55,7 @@ class Actor:
         self._observation_space, self._action_space = observation_space, action_space
         self._rng = np.random.default_rng(rng)
         self.open_loop: Sequence[Any] | Array | None = None
-        self._batched = hasattr(policy, "act_batch")
+        self.batched = hasattr(policy, "act_batch")
         self._function: Callable[..., Any]
         if policy is None:
             self._random = copy.deepcopy(action_space)
@@ -71,14 +72,19 @@ class Actor:
 
     def act(self, t: int, state: Any) -> Any:
         """The action for one state."""
-        if self._batched:
+        if self.batched:
             return columns.take(self(t, columns.stack(self._observation_space, [state])), 0)
         return as_actions(self._action_space, self._call(t, state))
+
+    def act_blindly(self, t: int, stand_in: object) -> Any:
+        """The action when the policy is handed `stand_in`, as it is, for one state or a batch of one."""
+        action = as_actions(self._action_space, self._call(t, stand_in), (1,) * self.batched)
+        return action[0] if self.batched else action
 
     def __call__(self, t: int, states: Column) -> Column:
         count, space = columns.length(states), self._action_space
         states = columns.apply(np.array, states)  # the policy may write to what it is given
-        if self._batched:
+        if self.batched:
             return as_actions(space, self._call(t, states), (count,))
         if self.open_loop is not None:
             return columns.take(columns.stack(space, [self.act(t, None)]), np.zeros(count, int))

@@ -23,19 +23,23 @@ def layers(env: Any) -> Iterator[Any]:
 
 
 def system_of(env: Any) -> Any:
-    """The system inside `env`, or None where there is none or a wrapper may change what it does.
+    """The system inside `env`, or None where there is none or a wrapper may change what it does."""
+    return env.unwrapped.system if _is_ours(env.unwrapped) and is_passive(env) else None
 
-    Our own classes declare `transparent`. A subclass does not inherit that: it may override `step`.
-    """
-    if all(type(layer) in _PASSIVE or "transparent" in vars(type(layer)) for layer in layers(env)):
-        return getattr(env.unwrapped, "system", None)
-    return None
+
+def is_passive(env: Any) -> bool:
+    """Whether the wrappers of `env` leave its states, actions and rewards as they are."""
+    return all(type(layer) in _PASSIVE or _is_ours(layer) for layer in list(layers(env))[:-1])
+
+
+def _is_ours(layer: Any) -> bool:
+    return "transparent" in vars(type(layer))  # not inherited, as a subclass may override `step`
 
 
 def step_limit(env: Any) -> int | None:
     """The shortest limit that a `TimeLimit` or the environment's own horizon puts on an episode."""
     limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)]
-    if "transparent" in vars(type(env.unwrapped)):
+    if _is_ours(env.unwrapped):
         limits.append(env.unwrapped.horizon)
     elif hasattr(env, "num_envs") and env.spec is not None and env.spec.max_episode_steps:
         limits.append(env.spec.max_episode_steps)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lowdata_gym.core import Array, Transitions, split
-from lowdata_gym.core.figures import new_figure
+from lowdata_gym.core.figures import new_figure, plane_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,28 +16,14 @@ _MOST_POINTS = 200_000
 def plot_coverage(data: Transitions) -> "Figure":
     """The rows over their first two coordinates, coloured by reward, beside the counts of their actions."""
     shown = data[:: max(1, -(-len(data) // _MOST_POINTS))]
-    states, actions = (
-        np.hstack(split(*pair))
-        for pair in ((data.observation_space, shown.observations), (data.action_space, shown.actions))
-    )
-    named = (
-        [
-            (f"state[{i}]" if states.shape[1] > 1 else "state", c)
-            for i, c in enumerate(states.T)
-            if np.ptp(c) > 0
-        ]
-        if len(shown)
-        else []
-    )
-    named += [("action", actions[:, 0]), ("reward", shown.rewards)]
-    (across, x), (up, y) = named[:2]
+    (across, x), (up, y) = plane_of(shown)
     figure, (left, right) = new_figure(columns=2)
     dots = left.scatter(
         x, y, c=shown.rewards, s=np.clip(15_000 / max(len(x), 1), 0.6, 25), linewidths=0, rasterized=True
     )
     figure.colorbar(dots, ax=left, label="reward")
     left.set(xlabel=across, ylabel=up, title=f"{len(data):,} transitions")
-    _count(right, actions[:, 0])
+    _count(right, np.hstack(split(data.action_space, data.actions))[:, 0])
     return figure
 
 

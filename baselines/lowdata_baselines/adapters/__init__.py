@@ -1,0 +1,1 @@
+"""Other libraries' algorithms, as plain functions for the benchmark."""

@@ -1,0 +1,62 @@
+"""Upper confidence bounds (Auer, Cesa-Bianchi and Fischer, 2002), and the guarantees for c = 3/2."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lowdata_baselines.bandits.strategy import Strategy, parameter
+from lowdata_gym.core import Array, LowDataError, counting_number
+
+_CONSTANT = math.pi**2 / 3 + 1
+
+
+class UCB(Strategy):
+    """index = mean + √(c ln t / pulls). Auer's paper has c = 2. It also takes `reward_range` and `rng`."""
+
+    def __init__(self, arms: int | Sequence[Hashable], c: float = 1.5, **shared: Any) -> None:
+        super().__init__(arms, **shared)
+        self.c = parameter("c", c)
+
+    def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
+        return means + np.sqrt(self.c * math.log(t) / pulls)  # type: ignore[no-any-return]
+
+
+class UCBTuned(Strategy):
+    """index = mean + √(ln t / pulls × min(1/4, variance + √(2 ln t / pulls)))."""
+
+    def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
+        share = math.log(t) / pulls
+        return means + np.sqrt(share * np.minimum(0.25, squares - means**2 + np.sqrt(2 * share)))  # type: ignore[no-any-return]
+
+
+def ucb_pulls_bound(means: ArrayLike, rounds: ArrayLike) -> Array:
+    """E[pulls_k] <= 6 ln n / Δ_k² + π²/3 + 1, for each arm along the last axis; ∞ for a best arm."""
+    gaps = _gaps(means)
+    return np.where(gaps > 0, 6 * _logs(rounds)[..., None] / np.where(gaps > 0, gaps, 1) ** 2 + _CONSTANT, np.inf)
+
+
+def ucb_regret_bound(means: ArrayLike, rounds: ArrayLike) -> Any:
+    """E[regret] <= 6 Σ_{Δ_k > 0} ln n / Δ_k + K (π²/3 + 1)."""
+    gaps = _gaps(means)
+    return 6 * _logs(rounds) * (1 / gaps[gaps > 0]).sum() + len(gaps) * _CONSTANT
+
+
+def ucb_worst_case_bound(arms: int, rounds: ArrayLike) -> Any:
+    """E[regret] <= √(K n (6 ln n + π²/3 + 1)), whatever the means."""
+    return np.sqrt(counting_number("arms", arms) * np.asarray(rounds, float) * (6 * _logs(rounds) + _CONSTANT))
+
+
+def _gaps(means: ArrayLike) -> Array:
+    array = np.asarray(means, float)
+    if array.ndim != 1 or not array.size or not ((array >= 0) & (array <= 1)).all():
+        raise LowDataError(f"means must be one number in [0, 1] for each arm, not {means!r}.")
+    return np.asarray(array.max() - array)
+
+
+def _logs(rounds: ArrayLike) -> Array:
+    if not (np.asarray(rounds) >= 1).all():
+        raise LowDataError(f"rounds must be at least 1, not {np.min(rounds)}.")
+    return np.asarray(np.log(np.asarray(rounds, float)))

@@ -1,0 +1,1 @@
+"""The value and risk of a policy, estimated from transitions."""

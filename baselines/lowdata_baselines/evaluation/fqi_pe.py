@@ -1,0 +1,81 @@
+"""Policy evaluation by fitted Q iteration."""
+
+from typing import Any
+
+import numpy as np
+
+from lowdata_baselines.learning.regression import QFunction, Regression
+from lowdata_baselines.neighbours.distance import Distance
+from lowdata_gym.core import Actor, Estimate, LowDataError, Policy, Problem, Transitions, checked, columns, counting_number
+
+_DRAWS = 4096
+"""A stochastic policy is asked about this many times a step, or once for each state if they are more."""
+
+
+def fqi_pe(
+    data: Transitions, problem: Problem, policy: Policy, regressor: Any = None, *, rng: np.random.Generator | None = None
+) -> Estimate:
+    """Q_T(s0, π(0, s0)), where Q_0 = 0 and Q_{T-t} is fitted to r + γ Q_{T-t-1}(y, π(t + 1, y)).
+
+    Args:
+        data: The rows.
+        problem: The starts, horizon T and discount γ.
+        policy: The policy π.
+        regressor: Any scikit-learn regressor; extremely randomised trees by default. Each discrete action gets
+            a copy of its own.
+        rng: For the regressor and a stochastic policy.
+    """
+    problem, rng = checked(data, problem), np.random.default_rng(rng)
+    actor = Actor(policy, problem.observation_space, problem.action_space, rng)
+    regression = Regression(data, problem, regressor, rng)
+    going_on = np.flatnonzero(~data.terminations)
+    successors = columns.take(columns.as_column("states", data.next_observations, problem.observation_space), going_on)
+
+    def value(q: QFunction, t: int, states: Any) -> Any:
+        count = columns.length(states)
+        repeated = columns.take(states, np.tile(np.arange(count), _draws(actor, count)))
+        return q(repeated, actor(t, repeated)).reshape(-1, count).mean(axis=0)
+
+    q = regression.fit(data.rewards)
+    for t in range(problem.horizon - 1, 0, -1) if going_on.size else ():
+        targets = data.rewards.copy()
+        targets[going_on] += problem.discount * value(q, t, successors)
+        q = regression.fit(targets)
+    return Estimate(float(value(q, 0, problem.starts).mean()), notes=problem.notes)
+
+
+def knn_fqi_pe(
+    data: Transitions, problem: Problem, policy: Policy, k: int = 5, *, rng: np.random.Generator | None = None
+) -> Estimate:
+    """`fqi_pe` with the mean of the k nearest rows under Δ as the regressor.
+
+    That equals the mean return of the k^T artificial trajectories that branch to the k nearest rows at each
+    step. It is computed so, forward, carrying each row's share of them: rows that none reaches cost nothing.
+    """
+    problem, k = checked(data, problem), counting_number("k", k)
+    if k > len(data):
+        raise LowDataError(f"k is {k:,}, and the data has {len(data):,} rows.")
+    actor, distance = Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem)
+    successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
+    states, count = problem.starts, columns.length(problem.starts)
+    shares, value = np.full(count, 1 / count), 0.0
+    for t in range(problem.horizon):
+        if (draws := _draws(actor, len(shares))) > 1:
+            states, shares = columns.take(states, np.tile(np.arange(len(shares)), draws)), np.tile(shares / draws, draws)
+        queries = distance.known_points(states, actor(t, states))
+        rows, _ = distance.tree.nearest(queries, k)
+        if rows.min() < 0:
+            group = queries.groups[rows[:, -1].argmin()]
+            raise LowDataError(
+                f"k is {k}, and action {distance.choices[group].squeeze()} has {distance.tree.sizes[group]} rows; lower k."
+            )
+        reached = np.bincount(rows.ravel(), np.repeat(shares / k, k), len(data))
+        value += problem.discount**t * (reached @ data.rewards)
+        if not (going_on := np.flatnonzero((reached > 0) & ~data.terminations)).size:
+            break
+        states, shares = columns.take(successors, going_on), reached[going_on]
+    return Estimate(float(value), notes=problem.notes)
+
+
+def _draws(actor: Actor, states: int) -> int:
+    return max(1, _DRAWS // states) if actor.stochastic else 1

@@ -1,0 +1,1 @@
+"""The models of a system that `evaluate` fits and rolls out."""

@@ -1,0 +1,78 @@
+"""The risk in a sample of returns."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lowdata_gym.core import Array, Estimate, LowDataError, Policy, Problem, Transitions, columns
+
+
+def risk_sensitive_return(returns: Any, threshold: float, probability: float) -> float:
+    """The mean return, or -inf if the share of returns below `threshold` is above `probability`."""
+    sample = _as_returns(returns)
+    if not isinstance(threshold, Real) or math.isnan(threshold):
+        raise LowDataError(f"threshold must be a number, not {threshold!r}.")
+    too_risky = np.mean(sample < threshold) > _as_level("probability", probability, below_one=True)
+    return -np.inf if too_risky else float(sample.mean())
+
+
+def value_at_risk(returns: Any, level: float) -> float:
+    """The largest b with at most a share `level` of the returns below it: x_j for j = floor(level × p)."""
+    sample = np.sort(_as_returns(returns))
+    shares = np.arange(len(sample)) / len(sample)  # compared as above, since 0.29 × 100 rounds below 29
+    return float(sample[shares <= _as_level("level", level, below_one=True)][-1])
+
+
+def conditional_value_at_risk(returns: Any, level: float) -> float:
+    """The mean of the lowest share `level` of the returns; x_j weighs level × p - j."""
+    sample = np.sort(_as_returns(returns))
+    weights = np.clip(_as_level("level", level, below_one=False) * len(sample) - np.arange(len(sample)), 0, 1)
+    return float(np.average(sample, weights=weights))
+
+
+class Choice(NamedTuple):
+    """The name of the best policy, or None if all are too risky, and each one's risk-sensitive return."""
+
+    best: Any
+    scores: dict[Any, float]
+
+
+def choose_policy(
+    data: Transitions,
+    problem: Problem,
+    policies: Mapping[Any, Policy],
+    threshold: float,
+    probability: float,
+    *,
+    estimator: Callable[..., Estimate] | None = None,
+    rng: np.random.Generator | None = None,
+) -> Choice:
+    """Among named policies, the one with the largest risk-sensitive return under `estimator` (`evaluate`)."""
+    from lowdata_baselines.evaluation.evaluate import evaluate
+
+    if not isinstance(policies, Mapping) or not policies:
+        raise LowDataError("policies must be a dict from names to policies, with at least one.")
+    scores = {
+        name: risk_sensitive_return((estimator or evaluate)(data, problem, policy, rng=rng), threshold, probability)
+        for name, policy in policies.items()
+    }
+    best = max(scores, key=scores.__getitem__)
+    return Choice(best if scores[best] > -np.inf else None, scores)
+
+
+def _as_returns(returns: Any) -> Array:
+    sample: Array = columns.as_column("returns", returns.returns if isinstance(returns, Estimate) else returns, None)
+    if not sample.size or sample.size != len(sample):
+        raise LowDataError(f"returns must be a non-empty list of numbers, not one of shape {sample.shape}.")
+    if wrong := int((~np.isfinite(sample)).sum()):
+        raise LowDataError(f"{wrong} of the {len(sample)} returns are NaN or infinite.")
+    return sample.ravel().astype(np.float64)
+
+
+def _as_level(name: str, level: float, below_one: bool) -> float:
+    if not isinstance(level, Real) or not (0 <= level < 1 if below_one else 0 < level <= 1):
+        raise LowDataError(f"{name} must be in {'[0, 1)' if below_one else '(0, 1]'}, such as 0.05, not {level!r}.")
+    return float(level)

@@ -1,0 +1,93 @@
+"""Lipschitz bounds on a policy's return (Fonteneau, Murphy, Wehenkel and Ernst, 2009)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lowdata_baselines.guarantees.assumptions import Assumed
+from lowdata_baselines.guarantees.lipschitz_policy import LipschitzPolicy
+from lowdata_baselines.guarantees.recursion import Recursion, places
+from lowdata_gym.core import LowDataError, Policy, Problem, Transitions
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """An interval that surely holds the return; with several starts, the mean return over them.
+
+    Attributes:
+        lower: The lower bound.
+        upper: The upper bound.
+        lower_rows: The artificial trajectory that attains the lower bound, where a single one does.
+        upper_rows: Likewise for the upper bound.
+        notes: Sentences on what was assumed and what is bounded.
+    """
+
+    lower: float
+    upper: float
+    lower_rows: tuple[int, ...] = ()
+    upper_rows: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> float:
+        return self.upper - self.lower
+
+
+def lipschitz_bounds(
+    data: Transitions,
+    problem: Problem,
+    policy: Policy,
+    policy_lipschitz: float | None = None,
+    *,
+    rng: np.random.Generator | None = None,
+) -> Bounds:
+    """The maximal lower and minimal upper bound, over all artificial trajectories, on the policy's return.
+
+    The problem must be deterministic, with true Lipschitz constants and no termination. The bounds are
+    infinite if the policy takes an action that has no rows.
+
+    Args:
+        data: The rows.
+        problem: Their problem.
+        policy: A list of actions, or a deterministic function. With discrete actions it may not use the state.
+        policy_lipschitz: L_π, for a policy that uses the state.
+        rng: Unused; every baseline accepts it.
+    """
+    assumed = Assumed(data, problem)
+    return best_bounds(assumed, LipschitzPolicy(policy, assumed, policy_lipschitz))
+
+
+def best_bounds(assumed: Assumed, policy: LipschitzPolicy) -> Bounds:
+    """`lipschitz_bounds`, on what has been checked."""
+    both = np.stack([assumed.rewards, -assumed.rewards])
+    recursion = Recursion(assumed.distance.tree, both, assumed.problem.discount, places(assumed.successor_tree.order))
+    lowers, uppers = recursion.run(assumed.slopes(policy.lipschitz), policy.queries) * [[1], [-1]]
+    for lower, upper in zip(lowers, uppers, strict=True):
+        assumed.refuse_crossed(lower, upper, policy.lipschitz)
+    lower, upper = sorted(float(side @ assumed.start_shares) for side in (lowers, uppers))
+    if len(lowers) > 1:
+        return Bounds(lower, upper, notes=(*assumed.problem.notes, "The bounds are on the mean return over the starts."))
+    return Bounds(lower, upper, recursion.path([0]), recursion.path([1]), assumed.problem.notes)
+
+
+def trajectory_bounds(
+    data: Transitions, problem: Problem, policy: Policy, rows: Sequence[int], policy_lipschitz: float | None = None
+) -> Bounds:
+    """The bounds from one artificial trajectory: Σ γ^t r^{l_t} ± Σ γ^t L_Q(T - t) Δ_t.
+
+    `rows` gives the row l_t for each step. The other arguments are those of `lipschitz_bounds`.
+    """
+    assumed = Assumed(data, problem)
+    rule, path, tree = LipschitzPolicy(policy, assumed, policy_lipschitz), np.asarray(rows), assumed.distance.tree
+    if path.shape != (assumed.problem.horizon,) or path.dtype.kind not in "iu" or path.min() < 0 or path.max() >= len(data):
+        raise LowDataError(f"rows must be {assumed.problem.horizon} row numbers from 0 to {len(data) - 1}, not {rows!r}.")
+    place, total, margin = places(assumed.successor_tree.order), 0.0, 0.0
+    for t, slope in reversed(list(enumerate(assumed.slopes(rule.lipschitz)))):
+        here = rule.queries(t).take(place[path[t - 1 : t]]) if t else rule.queries(0)
+        gaps = tree.distance(here.coordinates, tree.rows.coordinates[path[t]])
+        gap = float(gaps[0] if t else gaps @ assumed.start_shares)
+        penalty = (gap and slope * gap) if here.groups[0] == tree.rows.groups[path[t]] else np.inf
+        total = float(assumed.rewards[path[t]]) + problem.discount * total
+        margin = penalty + problem.discount * margin
+    return Bounds(total - margin, total + margin, tuple(path.tolist()), tuple(path.tolist()), assumed.problem.notes)

@@ -1,0 +1,122 @@
+"""A policy that a guarantee can be given for: deterministic, and Lipschitz in the state."""
+
+import math
+from functools import cached_property
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_baselines.guarantees.assumptions import Assumed
+from lowdata_baselines.guarantees.constants import Pairs, breaking, close_pairs
+from lowdata_baselines.guarantees.rounding import resolution
+from lowdata_baselines.neighbours.tree import Points, Tree, ungrouped
+from lowdata_gym.core import Actor, Array, LowDataError, Policy
+
+_STOCHASTIC = "The policy is stochastic, and guarantees need a deterministic one; use lb.evaluate."
+
+
+class LipschitzPolicy:
+    """A policy, checked against `policy_lipschitz` wherever it is asked.
+
+    Attributes:
+        lipschitz: L_π; 0 for a policy that never looks at the state.
+    """
+
+    def __init__(self, policy: Policy, assumed: Assumed, stated: float | None) -> None:
+        problem = assumed.problem
+        self._assumed, self._actor = assumed, Actor(policy, problem.observation_space, problem.action_space)
+        if self._actor.stochastic:
+            raise LowDataError(_STOCHASTIC)
+        if stated is not None and (not isinstance(stated, Real) or not 0 <= stated < math.inf):
+            raise LowDataError(f"policy_lipschitz must be finite and at least 0, not {stated!r}.")
+        if (listed := self._actor.open_loop) is not None and len(listed) != problem.horizon:
+            raise LowDataError(f"The policy lists {len(listed)} actions, and the horizon is {problem.horizon}.")
+        self._plan = self._open_loop()
+        if self._plan is None and isinstance(problem.action_space, spaces.Discrete):
+            raise LowDataError(
+                "The policy picks discrete actions by state, so it has no Lipschitz constant and the bounds would be "
+                "false. Give a list of actions, or use lb.evaluate."
+            )
+        if self._plan is None and stated is None:
+            raise LowDataError("The policy looks at the state; give its Lipschitz constant with policy_lipschitz=.")
+        self.lipschitz = 0.0 if self._plan is not None or stated is None else float(stated)
+        self._latest: tuple[Array, Points] | None = None
+
+    def _open_loop(self) -> list[Any] | None:
+        """The actions by time, if the policy gives them without looking at the state."""
+        shape = self._assumed.problem.observation_space.shape or ()
+        try:
+            asked = [[self._actor.act_blindly(t, _Unreadable(shape, self._actor.batched)) for _ in range(8)] for t in range(self._assumed.horizon)]
+        except Exception:  # a real fault shows when the policy is next asked, with a real state
+            self._actor(0, self._shaped(self._assumed.starts))
+            return None
+        if any(np.ptp(actions, axis=0).any() for actions in asked):
+            raise LowDataError(_STOCHASTIC)
+        plan = [actions[0] for actions in asked]
+        probes = self._shaped(np.vstack([self._assumed.starts, self._assumed.successors[:: len(self._assumed.rewards) // 16 + 1]]))
+        return plan if all((self._actor(t, probes) == action).all() for t, action in enumerate(plan)) else None
+
+    def at(self, t: int, states: Array) -> Points:
+        """Flat states with the policy's actions, as queries."""
+        return self._assumed.distance.points(self._shaped(states), self._actions(t, states))
+
+    def queries(self, t: int) -> Points:
+        """Where step t can be: at the starts, or after that at the next states in `successor_tree` order."""
+        if t == 0 and self._plan is not None:
+            return self.at(t, self._assumed.starts)
+        visited, first = self._visited, len(self._assumed.starts)
+        if self._latest is None or self._actor.takes_time:
+            actions = self._actions(t, visited)
+            if self._latest is None or not np.array_equal(actions, self._latest[0]):
+                if self._plan is None:
+                    self.refuse_steeper(t, visited, actions, self._pairs)
+                self._latest = actions, self._assumed.distance.points(self._shaped(visited), actions)
+        return self._latest[1].take(slice(first, None) if t else slice(first))
+
+    def refuse_steeper(self, t: int, states: Array, actions: Array, pairs: Pairs) -> None:
+        """Raise if the actions at some pair of states differ by more than L_π allows, or differ when asked again."""
+        actions = actions.reshape(len(states), -1)
+        some = slice(None, None, len(states) // 64 + 1)
+        again = self._actions(t, states[some]).reshape(-1, actions.shape[1])
+        slack = max(4 * resolution(actions), 1e-6 * np.abs(actions).max()) + self.lipschitz * self._assumed.position_error
+        if np.abs(again - actions[some]).max() > slack:
+            raise LowDataError(_STOCHASTIC)
+        if (slope := breaking(pairs, actions, self.lipschitz, slack)) is not None:
+            first, second = (np.array2string(states[row], precision=6, threshold=8) for row in slope.rows)
+            raise LowDataError(
+                f"At step {t}, between states {first} and {second}, the policy needs policy_lipschitz >= "
+                f"{slope.value:.6g}, and {self.lipschitz:.6g} was stated."
+            )
+
+    @cached_property
+    def _visited(self) -> Array:
+        return np.vstack([self._assumed.starts, self._assumed.successors[self._assumed.successor_tree.order]])
+
+    @cached_property
+    def _pairs(self) -> Pairs:
+        return close_pairs(Tree(ungrouped(self._visited)), [])
+
+    def _actions(self, t: int, states: Array) -> Array:
+        if self._plan is not None:
+            return np.repeat([self._plan[t]], len(states), axis=0)
+        return np.asarray(self._actor(t, self._shaped(states)))
+
+    def _shaped(self, states: Array) -> Array:
+        return states.reshape(len(states), *self._assumed.problem.observation_space.shape or ())
+
+
+class _Unreadable:
+    """A state that has a shape and no values. A policy that acts on it cannot depend on the state."""
+
+    def __init__(self, shape: tuple[int, ...], batched: bool) -> None:
+        self.shape = (1, *shape) if batched else shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("the policy read the state")
+
+    __array__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __reduce__ = _refuse  # type: ignore[assignment]

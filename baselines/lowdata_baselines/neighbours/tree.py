@@ -1,0 +1,106 @@
+"""Exact searches among points: the nearest, and the best by weight less distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lowdata_baselines.compiled import in_parallel
+from lowdata_baselines.neighbours import _kernels
+from lowdata_gym.core import Array
+
+
+class Points(NamedTuple):
+    """Coordinates of shape (n, d), and for each point its group. Only points of one group are neighbours."""
+
+    coordinates: Array
+    groups: Array
+
+    def take(self, index: Array | slice) -> "Points":
+        return Points(self.coordinates[index], self.groups[index])
+
+
+def ungrouped(coordinates: Array) -> Points:
+    """Points that are all in group 0."""
+    return Points(np.ascontiguousarray(coordinates, np.float64), np.zeros(len(coordinates), np.int64))
+
+
+class Tree:
+    """Rows under the distance ‖first `cut` coordinates‖ + ‖the rest‖.
+
+    A query's group is one of the rows' groups 0, 1, …, or -1 for a group with no rows.
+
+    Args:
+        rows: The points to search among.
+        cut: The number of coordinates of the state; all of them by default.
+        caps: The most that each coordinate's difference can count.
+
+    Attributes:
+        order: The rows in an order that keeps near ones together.
+    """
+
+    def __init__(self, rows: Points, cut: int | None = None, caps: Array | None = None) -> None:
+        count, axes = rows.coordinates.shape
+        self.rows, self.cut = rows, axes if cut is None else cut
+        self.caps = np.full(axes, np.inf) if caps is None else caps
+        self.sizes = np.bincount(rows.groups)
+        self.order = np.argsort(rows.groups, kind="stable") if len(self.sizes) > 1 else np.arange(count)
+        self._points = np.array((rows.coordinates[self.order] if len(self.sizes) > 1 else rows.coordinates).T, order="C")
+        leaf = min(max(24, 12 * axes), _kernels.LARGEST_LEAF)
+        self._nodes, self._boxes, self._lowest = _kernels.build(self._points, self.order, self.sizes.cumsum(), leaf)
+        self._unused = self.order.copy()
+
+    def distance(self, first: Array, second: Array) -> Array:
+        """The distances between matching lines of coordinates."""
+        squares = np.minimum(np.abs(first - second), self.caps) ** 2
+        return np.asarray(np.sqrt(squares[..., : self.cut].sum(-1)) + np.sqrt(squares[..., self.cut :].sum(-1)))
+
+    def nearest(self, queries: Points, k: int = 1) -> tuple[Array, Array]:
+        """Each query's k nearest rows and their distances, nearest first; -1 and ∞ where its group runs out.
+
+        Distances equal to a relative 1e-9 are ties, and go to the lowest row.
+        """
+        found, distances = np.empty((len(queries.groups), k), np.int64), np.empty((len(queries.groups), k))
+
+        def search(start: int, stop: int) -> None:
+            self._search(queries.take(slice(start, stop)), found[start:stop], distances[start:stop])
+
+        in_parallel(search, len(found), k)
+        return np.where(found < 0, -1, self.order[found]), distances
+
+    def own_nearest(self, k: int) -> tuple[Array, Array]:
+        """`nearest` for the rows themselves."""
+        found, distances = self.nearest(self.rows.take(self.order), k)
+        found[self.order], distances[self.order] = found.copy(), distances.copy()
+        return found, distances
+
+    def use_nearest(self, query: Points) -> tuple[int, float]:
+        """The row nearest to one query, which `nearest` then no longer sees, and its distance."""
+        found, distances = np.empty((1, 1), np.int64), np.empty((1, 1))
+        self._search(query, found, distances)
+        if (position := found.item()) < 0:
+            return -1, np.inf
+        _kernels.remove(self._nodes, self._unused, self._lowest, query.groups[0], position)
+        return self.order.item(position), distances.item()
+
+    def _search(self, queries: Points, found: Array, distances: Array) -> None:
+        tree = self._points, self._unused, self._nodes, self._boxes, self._lowest
+        _kernels.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
+
+    def envelope(self, queries: Points, weights: Array, slope: float, guess: Array | None = None) -> tuple[Array, Array]:
+        """max over rows l of weights[..., l] - slope × distance(query, l), for each query; -∞ with no rows.
+
+        It is the lower envelope of any function with that Lipschitz constant and those values. The second
+        result places the best row, as an index into `order` or -1; passed back as `guess`, it saves time.
+        """
+        shape = (*weights.shape[:-1], len(queries.groups))
+        placed = weights.reshape(-1, len(self.order)).take(self.order, axis=1)
+        values = np.empty((len(placed), shape[-1]))
+        found = np.full(values.shape, -1) if guess is None else guess.reshape(values.shape).copy()
+        tree = self._points, self._nodes, self._boxes
+        tops = _kernels.summits(*tree, placed, float(slope))
+
+        def search(start: int, stop: int) -> None:
+            _kernels.envelope(*tree, self.cut, self.caps, placed, tops, float(slope), *queries, start, stop, values, found)
+
+        in_parallel(search, shape[-1], len(placed) * (1 + len(self.caps) // 4))
+        return values.reshape(shape), found.reshape(shape)

@@ -1,0 +1,1 @@
+"""Where to measure next, and when to stop."""

@@ -1,0 +1,67 @@
+"""The published min-max rule (Fonteneau, Murphy, Wehenkel and Ernst, 2010)."""
+
+import numpy as np
+
+from lowdata_baselines.guarantees.assumptions import Assumed
+from lowdata_baselines.neighbours.boxes import lattice
+from lowdata_baselines.neighbours.tree import Points
+from lowdata_baselines.sampling.candidates import compatible, may_be_optimal, require_listable
+from lowdata_gym.core import Array, LowDataError
+
+_MOST_WORK = 2e10
+_AT_ONCE = 1_000_000
+
+
+def minmax(assumed: Assumed, queries: Points, outcomes: int) -> int:
+    """The query whose worst compatible outcome leaves the narrowest widest candidate. Ties go to the first.
+
+    Every action must have rows. Outcomes are tried on a grid with `outcomes` values on each axis.
+    """
+    count, (rows, axes) = require_listable(assumed), assumed.states.shape
+    if (work := len(queries.groups) * outcomes ** (axes + 1) * count * (rows / len(assumed.distance.choices)) ** 2) > _MOST_WORK:
+        raise LowDataError(
+            f"The min-max search would take {work:.1e} operations, and the limit is {_MOST_WORK:.0e}; lower points= or "
+            "outcomes=, or use the default rule."
+        )
+    tree, constants = assumed.distance.tree, assumed.lipschitz
+    low, high = (
+        sign * np.vstack([tree.envelope(queries, sign * values, slope)[0] for values, slope in ((assumed.rewards, constants.reward), (assumed.successors.T, constants.dynamics))]).T
+        for sign in (1, -1)
+    )
+    best, narrowest, slack = 0, np.inf, assumed.slack()
+    for i in range(len(queries.groups)):
+        query, grid = queries.take(slice(i, i + 1)), lattice(low[i], high[i], outcomes)
+        allowed = grid[compatible(assumed, query, grid[:, 0], grid[:, 1:])]
+        allowed = allowed if len(allowed) else lattice(low[i], high[i], 1)
+        widest, step = 0.0, max(1, _AT_ONCE // (count * rows))
+        # One outcome is usually enough to show that a query is no better than the best so far.
+        for some in (allowed[-1:], *np.split(allowed, range(step, len(allowed), step))):
+            widest = max(widest, _widest_candidates(assumed, query, some, slack).max())
+            if widest >= narrowest - slack:
+                break
+        else:
+            best, narrowest = i, widest
+    return best
+
+
+def _widest_candidates(assumed: Assumed, query: Points, outcomes: Array, slack: float) -> Array:
+    """For each (reward, next state) added as a row at `query`, the largest U - L among the candidates left.
+
+    Every outcome is its own small dataset, so the recursion runs dense, on all of them at once.
+    """
+    count, groups = len(outcomes), np.append(assumed.distance.rows.groups, query.groups)
+    states = np.vstack([assumed.states, query.coordinates])
+    successors = np.concatenate([np.broadcast_to(assumed.successors, (count, *assumed.successors.shape)), outcomes[:, None, 1:]], 1)
+    rewards = np.column_stack([np.broadcast_to(assumed.rewards, (count, len(assumed.rewards))), outcomes[:, 0]])
+    rewards = np.stack([rewards, -rewards])[:, :, None, :]
+    weights = rewards  # by bound, outcome, sequence of the remaining actions, and row
+    for t, slope in reversed(list(enumerate(assumed.slopes()))):
+        origins = successors if t else assumed.starts[None]
+        penalties = slope * np.linalg.norm(states[:, None, None] - origins, axis=-1)[:, :, None, :]  # by row first
+        by_row = np.moveaxis(weights, -1, 0)[..., None]
+        by_action = [(by_row[groups == g] - penalties[groups == g, None]).max(axis=0) for g in range(groups.max() + 1)]
+        values = np.concatenate(by_action, axis=2)
+        if t:
+            weights = rewards + assumed.problem.discount * values
+    lower, upper = values[0, ..., 0], -values[1, ..., 0]
+    return np.asarray(np.where(may_be_optimal(lower, upper, slack), upper - lower, 0).max(axis=1))
