@@ -5,7 +5,7 @@ import math
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_gym.core.columns import FIXED_SHAPE, Array, Column, Space, members
+from lowdata_gym.core.columns import FIXED_SHAPE, Array, Column, Space, assemble, members, take
 from lowdata_gym.core.errors import LowDataError
 
 
@@ -26,3 +26,12 @@ def split(space: Space, column: Column) -> tuple[Array, Array]:
         flat = np.array([spaces.flatten(space, value) for value in column]).reshape(-1, spaces.flatdim(space))
     cut = 0 if isinstance(space, spaces.Box) else 1 if isinstance(space, spaces.OneOf) else flat.shape[1]
     return np.ascontiguousarray(flat[:, cut:], np.float64), np.ascontiguousarray(flat[:, :cut], np.int64)
+
+
+def with_measurements(space: Space, column: Column, numbers: Array) -> Column:
+    """`column` with the entries of its Box parts replaced by `numbers`, which are laid out as by `split`."""
+    if parts := members(space):
+        widths = [split(member, take(column[key], slice(0)))[0].shape[1] for key, member in parts.items()]
+        shares = np.split(numbers, np.cumsum(widths)[:-1], axis=1)
+        return assemble(space, map(with_measurements, parts.values(), (column[key] for key in parts), shares))
+    return numbers.reshape(len(numbers), *space.shape) if isinstance(space, spaces.Box) else column
