@@ -23,3 +23,11 @@ from .data.sampling import sample as sample
 from .data.sampling import sample_at as sample_at
 from .data.vector_recorder import VectorRecorder as VectorRecorder
 from .data.writer import Writer as Writer
+from .benchmarking.checker import check_algorithm as check_algorithm
+from .benchmarking.results import Results as Results
+from .benchmarking.results import load_results as load_results
+from .benchmarking.runner import benchmark as benchmark
+from .benchmarking.tasks.bandit import BanditTask as BanditTask
+from .benchmarking.tasks.offline import ControlTask as ControlTask
+from .benchmarking.tasks.offline import EvaluationTask as EvaluationTask
+from .benchmarking.tasks.task import Task as Task

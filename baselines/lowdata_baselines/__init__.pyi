@@ -39,3 +39,5 @@ from .sampling.candidates import candidate_policies as candidate_policies
 from .sampling.candidates import is_compatible as is_compatible
 from .sampling.next_sample import next_sample as next_sample
 from .sampling.optimism import optimality_gap as optimality_gap
+from .evaluation.plots import plot_returns as plot_returns
+from .guarantees.plots import plot_plan as plot_plan

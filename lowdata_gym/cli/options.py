@@ -45,6 +45,7 @@ def data_and_problem(command: Command) -> Command:
     @click.option("--region", type=Numbers(), nargs=2, metavar="LOW HIGH", help="The corners of the region.")
     @click.option("--deterministic/--noisy", default=None, help="State whether the system is deterministic.")
     @click.option("--lipschitz", type=float, nargs=2, metavar="DYNAMICS REWARD", help="Lipschitz constants.")
+    @click.option("--actions", type=click.IntRange(1), metavar="COUNT", help="The number of discrete actions.")
     @functools.wraps(command)
     def run(file: str, **options: Any) -> None:
         from lowdata_gym.data.files import load
@@ -54,6 +55,8 @@ def data_and_problem(command: Command) -> Command:
             k: options.pop(k)
             for k in ("start", "horizon", "discount", "region", "deterministic", "lipschitz")
         }
+        count = options.pop("actions")
+        stated["action_space"] = gym.spaces.Discrete(count) if count else None
         command(data=data, problem=_problem(data, stated), **options)
 
     return run

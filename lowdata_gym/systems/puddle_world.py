@@ -15,6 +15,7 @@ BUMPS = (  # weight, mean and variances of the goal and of the two puddles
     (-20.0, (0.225, 0.75), (0.05, 0.001)),
     (-20.0, (0.45, 0.6), (0.001, 0.05)),
 )
+GAPS = (((0.4, 0.25), (0.5, 0.95)), ((-0.1, 0.7), (0.6, 0.8)))  # the corners of what the gap sample leaves out
 OPTIMAL_PLAN = tuple("LRDU".index(move) for move in "DDDDDRRRRRUUURUUUUUURLRLR")
 """One of the plans that earn the optimum, 42.454260."""
 
@@ -79,14 +80,10 @@ def full_sample() -> tuple[Array, Array]:
 def gap_sample() -> tuple[Array, Array]:
     """The full sample without the states in the puddles."""
     states, actions = full_sample()
-    dry = ~(_within(states, (0.4, 0.25), (0.5, 0.95)) | _within(states, (-0.1, 0.7), (0.6, 0.8)))
+    dry = np.all([((states < low) | (states > high)).any(axis=1) for low, high in GAPS], axis=0)
     return states[dry], actions[dry]
 
 
 def starting_rows() -> tuple[Array, Array]:
     """Each action at the start."""
     return np.tile(START, (4, 1)), np.arange(4)
-
-
-def _within(states: Array, low: tuple[float, float], high: tuple[float, float]) -> Array:
-    return np.asarray(((states >= low) & (states <= high)).all(axis=1))

@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from lowdata_baselines.learning.regression import QFunction, Regression
 from lowdata_baselines.neighbours.boxes import action_range, lattice
+from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import Array, Column, LowDataError, Problem, Space, Transitions, checked, columns, counting_number
 
 _MOST_ACTIONS = 5000
@@ -69,3 +70,11 @@ def _actions(data: Transitions, space: Space, grid: int) -> Array:
     if (count := counting_number("grid", grid) ** len(low)) > _MOST_ACTIONS:
         raise LowDataError(f"grid={grid} on {len(low)} axes gives {count:,} actions, and the limit is {_MOST_ACTIONS:,}.")
     return lattice(low, high, grid).reshape(-1, *space.shape)
+
+
+def knn_fqi(data: Transitions, problem: Problem, k: int = 5, *, rng: np.random.Generator | None = None) -> GreedyPolicy:
+    """`fqi` with the mean of the k nearest rows as the regressor; fewer, if some action has fewer rows."""
+    from sklearn.neighbors import KNeighborsRegressor
+
+    fewest = np.bincount(Distance(data, checked(data, problem)).rows.groups).min()
+    return fqi(data, problem, KNeighborsRegressor(int(min(k, fewest))), rng=rng)

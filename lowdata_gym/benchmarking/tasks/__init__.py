@@ -1,0 +1,1 @@
+"""What algorithms are scored on: one file a kind of task, and the built-in ones."""

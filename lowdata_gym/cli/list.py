@@ -1,0 +1,39 @@
+"""`lowdata list`."""
+
+import click
+
+from lowdata_gym.cli import options, output
+
+_TOPICS = ("environments", "datasets", "tasks", "algorithms")
+
+
+@click.command("list")
+@click.argument("topic", type=click.Choice(_TOPICS), required=False)
+@options.json_option
+def command(topic: str | None, as_json: bool) -> None:
+    """List the environments, datasets, tasks and algorithms."""
+    found = {name: _rows(name) for name in ([topic] if topic else _TOPICS)}
+    if as_json:
+        output.print_json(found)
+        return
+    for name, rows in found.items():
+        output.print_table(name.capitalize(), list(rows[0]) if rows else None, [list(row.values()) for row in rows])
+        click.echo()
+
+
+def _rows(topic: str) -> list[dict[str, object]]:
+    from gymnasium.envs.registration import load_env_creator
+
+    from lowdata_gym.benchmarking import registry
+    from lowdata_gym.data.catalogue import entries
+    from lowdata_gym.systems import SYSTEMS
+
+    if topic == "environments":
+        about = {name: (load_env_creator(system).__doc__ or "").splitlines()[0].partition(": ")[2] for name, system in SYSTEMS.items()}
+        return [{"id": f"LowData/{name}", "about": text} for name, text in about.items()]
+    if topic == "datasets":
+        return [{"name": entry.name, "rows": entry.rows, "about": entry.about} for entry in entries().values()]
+    if topic == "tasks":
+        tasks = sorted(registry.known_tasks().values(), key=lambda task: task.kind)
+        return [{"name": t.name, "version": t.version, "kind": t.kind, "sizes": t.sizes, "about": t.about} for t in tasks]
+    return [{"name": name, "code": entry.value} for name, entry in sorted(registry.known_algorithms().items())]
