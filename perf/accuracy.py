@@ -11,7 +11,7 @@ import lowdata_baselines as lb
 import lowdata_gym as ld
 
 SETTINGS = (1, 2, 3, 5, 10, 20, 40)
-FIRST_SEED = int(__import__("os").environ.get("S", 0))
+FIRST_SEED = 1000  # past the seeds that the method was developed on
 SIN_VALUE_AT_RISK = 2.120
 
 

@@ -37,3 +37,16 @@ def command_seconds(*arguments, repeats=3, cwd=None):
     return seconds(
         lambda: subprocess.run(line, check=True, capture_output=True, cwd=cwd), repeats, warm=False
     )
+
+
+def peak_memory(code):
+    """The most megabytes that a fresh process holds while it runs `code`."""
+    report = "\nprint(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
+    return int(subprocess.check_output([sys.executable, "-c", code + report]).split()[-1]) / 1024
+
+
+def side_by_side(ours, theirs, repeats=5):
+    """The best seconds of two functions, called in turn so that a slow spell of the machine falls on both."""
+    ours(), theirs()
+    times = [(seconds(ours, 1, warm=False), seconds(theirs, 1, warm=False)) for _ in range(repeats)]
+    return tuple(map(min, zip(*times, strict=True)))

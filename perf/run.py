@@ -1,7 +1,10 @@
 """Time the suite beside its peers: `python perf/run.py [TOPIC ...]` prints a Markdown table a topic."""
 
+import contextlib
 import importlib
+import os
 import sys
+import tempfile
 from pathlib import Path
 
 
@@ -30,10 +33,12 @@ def row(timing):
 
 
 if __name__ == "__main__":
-    topics = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+    topics = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).resolve().parent.glob("bench_*.py"))
     for topic in sys.argv[1:] or topics:
         print(
             f"\n## {topic.capitalize()}\n\n| Case | Ours | Peer | Peer / ours | Target |\n|---|---|---|---|---|"
         )
-        for timing in importlib.import_module(f"bench_{topic}").cases():
-            print(row(timing), flush=True)
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            os.environ["MINARI_DATASETS_PATH"] = str(Path("minari").resolve())
+            for timing in importlib.import_module(f"bench_{topic}").cases():
+                print(row(timing), flush=True)

@@ -95,9 +95,9 @@ class Results:
             raise unknown_name("style", style, tables.STYLES)
         return tables.STYLES[style](self.tables(goal), tables.provenance(self.settings))
 
-    def tables(self, goal: float | None = None) -> list[tables.Table]:
+    def tables(self, goal: float | None = None, intervals: bool = True) -> list[tables.Table]:
         """The titles and cells behind `table`."""
-        return tables.tables_of(self.runs, self.summary(), self.needed(goal), self.settings)
+        return tables.tables_of(self.runs, self.summary(), self.needed(goal), self.settings, intervals)
 
     def join(self, *others: "Results") -> "Results":
         """These results with others. Their seed, and each shared task's version and truth, must agree."""

@@ -18,7 +18,7 @@ class Table(NamedTuple):
     notes: list[str]
 
 
-def tables_of(runs: Any, summary: Any, needed: Any, settings: Mapping[str, Any]) -> list[Table]:
+def tables_of(runs: Any, summary: Any, needed: Any, settings: Mapping[str, Any], intervals: bool) -> list[Table]:
     """A table for each task, with a row for each algorithm."""
     tables = []
     for name, cells in summary.groupby("task", sort=False):
@@ -29,7 +29,7 @@ def tables_of(runs: Any, summary: Any, needed: Any, settings: Mapping[str, Any])
         extras = {key: label for key, label in extras.items() if largest[key].notna().any()}
         rows = []
         for algorithm, line in cells.groupby("algorithm", sort=False):
-            by_size = {cell.size: _cell(cell) for cell in line.itertuples()}
+            by_size = {cell.size: _cell(cell, intervals) for cell in line.itertuples()}
             last = [number(largest[key].get(algorithm, math.nan), key == "coverage") for key in extras]
             rows.append([algorithm, *(by_size.get(size, "") for size in sizes), _needed(headlines.loc[algorithm]), *last])
         truth = f"; truth {own['reference'].iloc[0]:.5g} ± {own['reference_error'].iloc[0]:.2g}" * (task["measure"] == "rmse")
@@ -56,8 +56,8 @@ def number(value: float, percent: bool = False) -> str:
     return f"{value:.0%}" if percent else f"{value:,.0f}" if 100 <= abs(value) < 1e5 else f"{value:.3g}"
 
 
-def _cell(cell: Any) -> str:
-    spread = f" [{number(cell.low)}, {number(cell.high)}]" if cell.low < cell.high else ""
+def _cell(cell: Any, interval: bool) -> str:
+    spread = f" [{number(cell.low)}, {number(cell.high)}]" if interval and cell.low < cell.high else ""
     return (number(cell.score) + spread + f" ({cell.failed} failed)" * bool(cell.failed)).strip()
 
 

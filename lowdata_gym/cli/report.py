@@ -30,9 +30,9 @@ def print_results(results: Any, goal: float | None, as_json: bool, folder: Path 
         records = {name: frame.to_dict("records") for name, frame in (frames | {"failures": failures}).items()}
         output.print_json({"folder": folder, **records, "settings": results.settings})
         return
-    for title, header, rows, notes in results.tables(goal):
+    for title, header, rows, notes in results.tables(goal, intervals=False):
         output.print_table(title, header, rows)
         output.print_notes([*notes, ""])
-    click.echo('Brackets hold 95% intervals. "n for" is the transitions needed to reach that score.')
+    click.echo('"n for" is the transitions needed to reach that score. The columns after it are for the largest n.')
     if folder is not None:
-        click.echo(f"The runs, tables and curves are in {folder}.")
+        click.echo(f"The runs, the tables with their intervals, and the curves are in {folder}.")

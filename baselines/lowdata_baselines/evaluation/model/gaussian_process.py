@@ -51,6 +51,9 @@ class GaussianProcess:
             if self.prior.variances[2] > _NOISE_FREE or surprises.max() < _SHOCKING:
                 break
             excuses = np.maximum(excuses, np.where(surprises > max(_SHOCKING, surprises.max() / 300), misses**2 / kept, 0))
+        if self.prior.variances[2] > _NOISE_FREE:
+            # The prior flattens peaks, and a return adds that bias up step after step; so undo half of its pull.
+            self._weights += 0.5 * root.T @ (root @ self._weights)
         self.patches = self._unit * np.where(excuses > 0, misses, 0)
         self.residuals = self._unit * np.where(excuses > 0, 0, misses / np.sqrt(kept))
         self.surprises = np.where(excuses > 0, _SHOCKING, surprises)

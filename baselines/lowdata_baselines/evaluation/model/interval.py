@@ -9,7 +9,7 @@ from lowdata_baselines.evaluation.model.worlds import WORLDS
 from lowdata_gym.core import Array
 from lowdata_gym.core.estimate import LEVEL
 
-_WHOLLY_LOST = 0.25
+_WHOLLY_LOST = 0.1
 """A model that generalises gets the benefit of the doubt until this share of trajectories has left the data."""
 
 

@@ -51,34 +51,41 @@ class Regimes:
     """
 
     def __init__(self, inputs: Array, variables: Array, targets: Array, bases: Array, rows: Array, setting: Setting) -> None:
-        def fitted(some: Array) -> list[_Output]:
-            return [_Output(inputs, variables, *pair, some, setting) for pair in zip(targets.T, bases.T, strict=True)]
-
         odd = np.zeros(len(rows), bool)
-        for target, base in zip(targets.T, bases.T, strict=True):
-            odd[rows] |= _exceptions(inputs[rows], variables, _smaller(target[rows], base[rows]), setting.rng)
+        for target, base in zip(targets[rows].T, bases[rows].T, strict=True):
+            odd[rows] |= _exceptions(inputs[rows], variables, target - base * _is_change(target, base), setting.rng)
         odd &= 2 * odd.sum() < rows.sum()
-        self._usual, self._odd = fitted(rows & ~odd), []
-        self._units = np.where(targets.std(axis=0) > 0, targets.std(axis=0), 1)
-        if odd.any():  # rows that the first screen wronged are those that the proper fit explains
-            expected = self._of(self._usual, inputs, bases, None)
-            odd &= (np.abs(expected - targets) > 1e-3 * self._units).any(axis=1)
-        self.error = self._usual[0].error
-        if odd.any():
-            self._odd = fitted(odd)
+        self._usual = [_Output(inputs, variables, *pair, rows & ~odd, setting) for pair in zip(targets.T, bases.T, strict=True)]
+        self.error, self.is_intricate = self._usual[0].error, any(output.is_intricate for output in self._usual)
+        self._units, self._odd = np.where(targets.std(axis=0) > 0, targets.std(axis=0), 1), list[_Output]()
+        if not odd.any():
+            return
+        expected = self._of(self._usual, inputs, bases, None)
+        off = np.abs(expected - targets) > 1e-3 * self._units
+        if not (odd := odd & off.any(axis=1)).any():  # the proper fit explains the rows that the screen doubted
+            return
+        self._odd = [_Output(inputs, variables, *pair, odd, setting) for pair in zip(targets.T, expected.T, strict=True)]
+        self.error += odd[rows].mean() * self._odd[0].error
+        low, high = targets[rows].min(axis=0), targets[rows].max(axis=0)
+        under, over = (odd[:, None] & off & stopped for stopped in ((targets == low) & (expected < low), (targets == high) & (expected > high)))
+        self._walls = np.where(under.any(axis=0), low, -np.inf), np.where(over.any(axis=0), high, np.inf)
+        self._switch = None
+        if (under | over).any(axis=1).sum() < 0.9 * odd.sum():  # walls do not account for the exceptions
             self._switch = Classifier(inputs[rows], (expected / self._units)[rows], odd[rows].astype(int), setting.rng)
-            jump = np.mean((targets - expected)[odd, 0] ** 2)
-            self.error += odd[rows].mean() * self._odd[0].error + self._switch.error * jump
-        self.is_intricate = any(output.is_intricate for output in self._usual)
+            self.error += self._switch.error * np.mean((targets - expected)[odd, 0] ** 2)
 
     def __call__(self, inputs: Array, bases: Array, chance: Chance | None) -> Array:
         values = self._of(self._usual, inputs, bases, chance)
-        if self._odd and chance is not None:
+        if not self._odd or chance is None:
+            return values
+        if self._switch is None:
+            odd = (values != np.clip(values, *self._walls)).any(axis=1)
+        else:
             odd = self._switch.draw(inputs, values / self._units, chance.dice, chance.worlds) > 0
-            if odd.any():
-                some = Chance(*(part if part is None else part[odd] for part in chance))  # type: ignore[arg-type]
-                values[odd] = self._of(self._odd, inputs[odd], bases[odd], some)
-        return values
+        if odd.any():
+            some = Chance(*(part if part is None else part[odd] for part in chance))  # type: ignore[arg-type]
+            values[odd] = self._of(self._odd, inputs[odd], values[odd], some)
+        return np.asarray(np.clip(values, *self._walls))
 
     @staticmethod
     def _of(outputs: list["_Output"], inputs: Array, bases: Array, chance: Chance | None) -> Array:
@@ -89,8 +96,8 @@ class _Output:
     """One number's fit, with its noise and its doubt sized by the rows nearby."""
 
     def __init__(self, inputs: Array, variables: Array, targets: Array, base: Array, rows: Array, setting: Setting) -> None:
-        modelled = _smaller(targets[rows], base[rows])
-        self._is_change = not np.array_equal(modelled, targets[rows])
+        self._is_change = _is_change(targets[rows], base[rows])
+        modelled = (targets - self._is_change * base)[rows]
         preference = (rows.cumsum() - 1)[setting.preference[rows[setting.preference]]]
         self._process = process = GaussianProcess(inputs[rows], variables, modelled, preference, setting.rng)
         self.error, self.is_intricate = process.error, process.is_intricate
@@ -106,9 +113,9 @@ class _Output:
         return np.asarray(mean + self._is_change * base + self._residuals[chance.donors] - self._drift[chance.lender])
 
 
-def _smaller(targets: Array, base: Array) -> Array:
-    """The targets or their change from `base`, whichever varies less."""
-    return targets - base if (targets - base).var() < targets.var() else targets
+def _is_change(targets: Array, base: Array) -> bool:
+    """Whether the change from `base` varies no more than the targets do, and so is the easier to fit."""
+    return bool((targets - base).var() <= targets.var())
 
 
 def _exceptions(inputs: Array, variables: Array, targets: Array, rng: np.random.Generator) -> Array:
