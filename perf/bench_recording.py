@@ -25,7 +25,7 @@ class Frames(gym.Env):
         return self.frames[self.t % 64], 0.0, False, self.t == 200, {}
 
 
-gym.register("Frames-v0", Frames)
+gym.register("Frames-v0", "bench_recording:Frames")
 
 
 def play(env, actions):

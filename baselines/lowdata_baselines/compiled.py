@@ -1,5 +1,7 @@
 """How the kernels are compiled, and spread over cores."""
 
+import functools
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
@@ -17,8 +19,8 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small part of a kernel. A real call would count references to each array that it is passed."""
-    return cast(Function, numba.njit(inline="always")(function))
+    """A small part of a kernel, compiled into it."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 
 
 def cores() -> int:
@@ -34,7 +36,20 @@ def in_parallel(work: Callable[[int, int], object], count: int, cost: int = 1) -
     if cores() == 1 or count * cost < _WORTH_A_THREAD:
         work(0, count)
         return
-    pieces = 4 * cores()
-    cuts = [count * i // pieces for i in range(pieces + 1)]
-    with ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(work, cuts, cuts[1:]))
+    size = -(-count // (4 * cores()))
+    starts = iter(range(0, count, size))
+
+    def take_pieces() -> None:
+        for start in starts:
+            work(start, min(start + size, count))
+
+    helpers = [_pool(os.getpid()).submit(take_pieces) for _ in range(cores() - 1)]
+    take_pieces()
+    for helper in helpers:
+        helper.result()
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads do not survive a fork, so each process has its own."""
+    return ThreadPoolExecutor(cores() - 1)

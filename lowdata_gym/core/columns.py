@@ -5,6 +5,7 @@ Tuple a tuple of columns. The spaces without a fixed shape (Text, Sequence, Grap
 array with one value a row.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -104,8 +105,10 @@ def equal_rows(first: Column, second: Column) -> Array:
         if a.dtype == object:
             return np.fromiter(map(same_value, a, b), dtype=bool, count=len(a))
         same = a == b
-        if a.dtype.kind in "fc":
-            same |= (a != a) & (b != b)
+        if a.dtype.kind in "fc" and (unknown := a != a).any():
+            same |= unknown & (b != b)
+        if same.ndim == 2 and 0 < same.shape[1] <= 16:  # NumPy is slow to reduce along a short axis
+            return np.asarray(functools.reduce(np.logical_and, same.T))
         return np.asarray(same.all(axis=tuple(range(1, same.ndim))))
 
     return np.asarray(np.logical_and.reduce(list(leaves(apply(compare, first, second)))))

@@ -29,6 +29,11 @@ def unpack(packed: bytes | memoryview) -> Any:
     return msgpack.unpackb(packed, ext_hook=_restore, strict_map_key=False, unicode_errors="surrogatepass")
 
 
+def unpack_many(packed: bytes, count: int) -> Any:
+    """The list of `count` values that lie end to end."""
+    return unpack(msgpack.Packer().pack_array_header(count) + packed)
+
+
 def sealed(value: Any) -> Any:
     """A snapshot that packs as `value` does now, whatever happens to `value` later."""
     return msgpack.ExtType(SEALED, pack(value))

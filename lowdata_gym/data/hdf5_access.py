@@ -1,6 +1,7 @@
 """Reading any HDF5 file without leaving it."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,9 +26,12 @@ _BUILT_IN_FILTERS = {
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Any]:
-    """The file, read-only. Whatever HDF5 raises for damage becomes one clear error."""
+    """The file, read-only. Whatever HDF5 raises for damage becomes one clear error.
+
+    Nothing is read twice, so it has no chunk cache, which would be set up anew for each dataset.
+    """
     try:
-        with h5py.File(path, "r") as file:
+        with h5py.File(path, "r", rdcc_nslots=1, rdcc_nbytes=0) as file:
             yield file
     except (LowDataError, FileNotFoundError, PermissionError, BlockingIOError):
         raise
@@ -79,15 +83,20 @@ def is_hdf5(path: Path) -> bool:
 def contents(found: Any) -> Any:
     """All that `child` found: a dataset as an array, or a group as a dict of the same."""
     if not isinstance(found, h5py.h5d.DatasetID):
-        return {name.decode(): contents(child(found, name)) for name in found}
+        names: list[bytes] = []
+        found.links.iterate(names.append)
+        return {name.decode(): contents(child(found, name)) for name in names}
     shape, dtype = found.shape, found.dtype
     require_memory("A dataset", math.prod(shape or ()) * dtype.itemsize)
     if dtype.kind not in "biuf" or shape is None:
         dataset = h5py.Dataset(found)
         return np.asarray((dataset.asstr() if h5py.check_string_dtype(dtype) else dataset)[()], dtype=object)
     array = np.empty(shape, dtype)
-    found.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    found.read(h5py.h5s.ALL, h5py.h5s.ALL, array, _memory_type(dtype))
     return array
+
+
+_memory_type = functools.cache(h5py.h5t.py_create)
 
 
 def named(group: Any, name: str) -> Any:

@@ -1,22 +1,30 @@
-"""The SQLite journal beside a file: where rows are safe while they are recorded, and the writer's lock."""
+"""The journal beside a file: where rows are safe while they are recorded, and the writer's lock.
+
+It is an SQLite database of runs of consecutive rows, and a `Tail` of the rows since its last commit.
+"""
 
 import contextlib
 import errno
+import heapq
 import json
 import os
 import sqlite3
 import weakref
-import zlib
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from lowdata_gym.core import LowDataError
-from lowdata_gym.data.header import FORMAT_VERSION, require_known_version
+import numpy as np
 
-_INSERT = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?)"
-_BATCH_ROWS, _BATCH_BYTES = 16_384, 2**22
-_LOG_BYTES = 2**24
+from lowdata_gym.core import Array, LowDataError
+from lowdata_gym.data.header import FORMAT_VERSION, require_known_version
+from lowdata_gym.data.tail import Tail, checksum
+
+_BATCH_BYTES = 2**20
+
+Run = tuple[int, int, bytes, int]
+"""The first key, the number of rows, their bytes end to end, and a checksum."""
 
 _open: "weakref.WeakValueDictionary[tuple[int, Path | None], Journal]" = weakref.WeakValueDictionary()
 
@@ -33,28 +41,23 @@ class Journal:
         settings: What `begin` was last given, or None while the journal holds no recording.
     """
 
-    def __init__(self, path: Path | None, row_bytes: int = 0, sync: bool = False) -> None:
+    def __init__(self, path: Path | None, sync: bool = False) -> None:
         self.path = path and journal_path(path)
         if path is not None and not path.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
-        # A commit writes whole pages, so small rows want small pages.
-        page = min(max(1024, 1 << (2 * row_bytes).bit_length()), 16_384)
         with self._translated():
-            self._db = sqlite3.connect(
-                self.path or ":memory:", 0.2, isolation_level=None, check_same_thread=False
-            )
-            weakref.finalize(self, _release, self._db, os.getpid())
+            self._db = sqlite3.connect(self.path or ":memory:", 0.2, isolation_level=None, check_same_thread=False)
             try:
                 self._db.executescript(
-                    f"PRAGMA trusted_schema = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = {page};"
-                    f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}; PRAGMA fullfsync = {sync};"
-                    f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // page}; BEGIN EXCLUSIVE; COMMIT;"
+                    "PRAGMA trusted_schema = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL;"
+                    "PRAGMA page_size = 8192; BEGIN EXCLUSIVE; COMMIT;"
                 )
                 self.settings = self._stored_settings()
+                self._tail = Tail(self.path and Path(f"{self.path}-tail"), sync)
             except BaseException:
                 self._db.close()
                 raise
-        self._execute = self._db.cursor().execute
+        weakref.finalize(self, _release, self._db, self._tail, os.getpid())
         _open[os.getpid(), path] = self
 
     @staticmethod
@@ -65,74 +68,90 @@ class Journal:
 
     def begin(self, settings: dict[str, Any]) -> None:
         """Drop any rows, and start a recording that `settings` describes."""
+        self._tail.clear()
         with self._transaction():
-            self._execute("DROP TABLE IF EXISTS rows")
-            self._execute("CREATE TABLE rows (key INTEGER PRIMARY KEY, row BLOB, crc INTEGER)")
-            self._execute(
-                "CREATE TABLE IF NOT EXISTS settings (key INTEGER PRIMARY KEY, json BLOB, crc INTEGER)"
-            )
+            self._db.execute("DROP TABLE IF EXISTS runs")
+            self._db.execute("CREATE TABLE runs (key INTEGER PRIMARY KEY, count INTEGER, rows BLOB, crc INTEGER)")
+            self._db.execute("CREATE TABLE IF NOT EXISTS settings (key INTEGER PRIMARY KEY, json BLOB, crc INTEGER)")
             self.update(settings)
-        with self._translated():
-            self._db.execute("PRAGMA journal_mode = WAL").fetchall()
+
+    def settle(self) -> None:
+        """Commit the tail's rows to the database, and empty it."""
+        runs = self._tail_runs()
+        with self._transaction():
+            self._db.executemany("INSERT INTO runs VALUES (?, ?, ?, ?)", runs)
+        self._tail.clear()
 
     def update(self, settings: dict[str, Any]) -> None:
         """Replace the settings."""
         text = json.dumps(settings | {"format_version": FORMAT_VERSION}).encode()
         with self._translated():
-            self._execute("INSERT OR REPLACE INTO settings VALUES (0, ?, ?)", (text, zlib.crc32(text)))
+            self._db.execute("INSERT OR REPLACE INTO settings VALUES (0, ?, ?)", (text, checksum(0, text)))
         self.settings = settings
 
     def add(self, rows: Sequence[tuple[int, bytes]]) -> None:
-        """Commit keyed rows, all or none. Adding a row again changes nothing."""
-        if len(rows) != 1:
-            with self._transaction():
-                self._db.executemany(_INSERT, [(key, row, zlib.crc32(row) ^ key) for key, row in rows])
-            return
-        key, row = rows[0]
-        try:
-            self._execute(_INSERT, (key, row, zlib.crc32(row) ^ key))
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        """Make keyed rows safe, all or none. Adding the latest rows again changes nothing."""
+        if self.settings is None:
+            raise LowDataError("The recording is closed; open another with mode='append'.")
+        tail = self._tail
+        # Large rows wait for a larger batch, since each commit waits for the disk.
+        if tail.size > _BATCH_BYTES and (len(tail.rows) > 500 or tail.size > 8 * _BATCH_BYTES) and rows and rows[0][0] not in tail.rows:
+            self.settle()
+        tail.add(rows)
 
     def extent(self) -> tuple[int, int]:
-        """The number of rows, and the largest key (-1 if there is none)."""
+        """The number of rows, and the first key of the last run (-1 if there is none)."""
         with self._translated():
-            count = self._db.execute("SELECT count(*) FROM rows").fetchone()[0]
-            return count, self._db.execute("SELECT coalesce(max(key), -1) FROM rows").fetchone()[0]
+            count, last = self._db.execute("SELECT total(count), coalesce(max(key), -1) FROM runs").fetchone()
+        runs = self._tail_runs()
+        return int(count) + sum(run[1] for run in runs), max([last, *(run[0] for run in runs)])
 
-    def batches(self) -> Iterator[tuple[Sequence[int], Sequence[bytes]]]:
-        """The keys and rows in key order, a few megabytes at a time."""
-        with self._translated(), contextlib.closing(self._db.cursor()) as cursor:
-            cursor.execute("SELECT key, row, crc FROM rows ORDER BY key")
-            while batch := cursor.fetchmany(1):
-                batch += cursor.fetchmany(min(_BATCH_ROWS, _BATCH_BYTES // len(batch[0][1]) + 1))
-                keys, rows, _ = zip(*batch, strict=True)
-                if any(zlib.crc32(row) ^ key != crc for key, row, crc in batch):
-                    raise sqlite3.DatabaseError("a row does not match its checksum")
-                yield keys, rows
+    def batches(self) -> Iterator[tuple[Array, bytes]]:
+        """Keys in order, with their rows end to end, about a megabyte at a time."""
+        keys, parts, size = [], [], 0
+        with self._translated(), contextlib.closing(self._db.execute("SELECT * FROM runs ORDER BY key")) as stored:
+            for key, count, rows, crc in heapq.merge(stored, self._tail_runs()):
+                if checksum(key + count, rows) != crc:
+                    raise sqlite3.DatabaseError("some rows do not match their checksum")
+                keys.append(np.arange(key, key + count))
+                parts.append(rows)
+                if (size := size + len(rows)) > _BATCH_BYTES:
+                    yield np.concatenate(keys), b"".join(parts)
+                    keys, parts, size = [], [], 0
+        if parts:
+            yield np.concatenate(keys), b"".join(parts)
+
+    def _tail_runs(self) -> list[Run]:
+        """The tail's rows; none if a crash came between their commit and the emptying of the tail."""
+        rows, keys = self._tail.rows, sorted(self._tail.rows)
+        with self._translated():
+            if not keys or self._db.execute("SELECT 1 FROM runs WHERE key = ?", keys[:1]).fetchall():
+                return []
+        cuts = [0, *(np.flatnonzero(np.diff(keys) != 1) + 1).tolist(), len(keys)]
+        joined = ((keys[a], b - a, b"".join(map(rows.__getitem__, keys[a:b]))) for a, b in pairwise(cuts))
+        return [(key, count, content, checksum(key + count, content)) for key, count, content in joined]
 
     def close(self) -> None:
         """Release the lock. A journal that holds no recording is removed."""
         if self.settings is None:
             self.remove()
-        self._db.close()
-        self.settings = None
+        _release(self._db, self._tail, os.getpid())
+        self.settings = self.path = None
 
     def remove(self) -> None:
         """Delete the journal; where the system allows, while still holding its lock."""
         if os.name != "posix":
-            self._db.close()
-        if self.path is not None:
-            for suffix in ("-wal", "-journal", ""):
-                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
-        self._db.close()
+            _release(self._db, self._tail, os.getpid())
+        for suffix in ("-tail", "-journal", "") if self.path else ():
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        _release(self._db, self._tail, os.getpid())
         self.settings = self.path = None
 
     def _stored_settings(self) -> dict[str, Any] | None:
         if not self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             return None
         text, crc = self._db.execute("SELECT json, crc FROM settings").fetchone()
-        if zlib.crc32(text) != crc:
+        if checksum(0, text) != crc:
             raise sqlite3.DatabaseError("its settings do not match their checksum")
         settings: dict[str, Any] = json.loads(text)
         require_known_version(self.path, settings["format_version"])
@@ -141,7 +160,7 @@ class Journal:
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[None]:
         with self._translated(), self._db:
-            self._execute("BEGIN")
+            self._db.execute("BEGIN")
             yield
 
     @contextlib.contextmanager
@@ -167,6 +186,7 @@ class Journal:
         return LowDataError(f"{path} is damaged: {error}.")
 
 
-def _release(db: sqlite3.Connection, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must not checkpoint its parent's journal
+def _release(db: sqlite3.Connection, tail: Tail, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's journal alone
+        tail.close()
         db.close()

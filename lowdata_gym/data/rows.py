@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_gym.core import Column, LowDataError, Space, columns
+from lowdata_gym.core import Array, Column, LowDataError, Space, columns
 from lowdata_gym.core.infos import gather, join_infos
 from lowdata_gym.data import codec
 from lowdata_gym.data.header import Header
@@ -53,12 +53,12 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
     return fixed
 
 
-def blocks(header: Header, batches: Iterable[tuple[Sequence[int], Sequence[bytes]]]) -> Iterator[Block]:
+def blocks(header: Header, batches: Iterable[tuple[Array, bytes]]) -> Iterator[Block]:
     """The journal's batches of keys and rows, as blocks."""
     held: Block | None = None
     last_key, state = -2, None
     for keys, packed in batches:
-        firsts, actions, rewards, successors, flags, infos = zip(*map(codec.unpack, packed), strict=True)
+        firsts, actions, rewards, successors, flags, infos = zip(*codec.unpack_many(packed, len(keys)), strict=True)
         before = (state, *successors[:-1])
         states = [before[i] if first is None else first for i, first in enumerate(firsts)]
         begins = np.fromiter((first is not None for first in firsts), bool, len(keys))
@@ -76,7 +76,7 @@ def blocks(header: Header, batches: Iterable[tuple[Sequence[int], Sequence[bytes
             "next_observations": _column(header.observation_space, successors),
             "terminations": terminations,
             "truncations": (marks & TRUNCATED > 0) | (np.append(begins[1:], False) & ~terminations),
-            "timesteps": np.where(marks & ISOLATED, -1, np.array(keys) % EPISODE),
+            "timesteps": np.where(marks & ISOLATED, -1, keys % EPISODE),
             "infos": gather(len(keys), with_info, [infos[i] for i in with_info]) if with_info else {},
         }
         last_key, state = keys[-1], successors[-1]

@@ -69,7 +69,7 @@ class Writer:
         self.snapshot_action = rows.snapshot_of(action_space, "action")
         self._pack = codec.packer()
         self._unsaved: list[tuple[int, bytes]] = []
-        self._journal = Journal(self.path, _size(observation_space) + _size(action_space), sync)
+        self._journal = Journal(self.path, sync)
         try:
             self._start(mode)
         except BaseException:
@@ -87,6 +87,7 @@ class Writer:
             assert journal.settings is not None
             self._continue(Header.from_texts(journal.settings["header"]))
             journal.update(journal.settings | {"header": self._header.texts()})
+            journal.settle()
             return
         if mode == "append" and path is not None and path.exists():
             with opened(path) as file:
@@ -204,9 +205,3 @@ def _one_number(reward: Any) -> float:
     if array.size != 1 or array.dtype.kind not in "biuf":
         raise LowDataError(f"A reward must be one number, not {reward!r} of shape {array.shape}.")
     return float(array.item())
-
-
-def _size(space: Space) -> int:
-    if isinstance(space, spaces.Box):
-        return math.prod(space.shape) * space.low.itemsize
-    return sum(map(_size, columns.members(space).values())) + 8

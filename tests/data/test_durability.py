@@ -26,6 +26,8 @@ import mmap, os, resource, signal, sys
 sys.path.insert(0, {tests!r})
 import numpy as np, lowdata_gym as ld
 from support.environments import Counter
+import lowdata_gym.data.journal
+ld.data.journal._BATCH_BYTES = 20_000  # so that kills also fall in commits
 done = np.memmap("done", np.int64, "w+", shape=2)
 env = ld.Recorder(Counter(50), "a.h5", mode="append")
 print(flush=True)
@@ -87,7 +89,7 @@ def test_rows_survive(ending, lowdata):
     child(ending).communicate()
     rows = check_rows()
     assert rows > 10
-    assert f"holds {rows} transitions" in lowdata("recover", "a.h5")
+    assert f"holds {rows:,} transitions" in lowdata("recover", "a.h5")
     assert h5py.File("a.h5")["rewards"].shape == (rows,)
 
 
@@ -178,9 +180,9 @@ def test_a_flipped_byte_or_a_cut_gives_an_error_or_identical_data(monkeypatch):
 
 def test_a_damaged_journal_is_an_error():
     env = ld.Recorder(Counter(), "a.h5")
-    env.reset(), env.step(np.array([1234.5]))
+    env.reset(), env.step(np.array([1234.5])), env.step(ZERO)
     del env
-    content = Path("a.h5.journal").read_bytes()
-    Path("a.h5.journal").write_bytes(content.replace(np.array([1234.5]).tobytes(), ZERO.tobytes()))
+    content = Path("a.h5.journal-tail").read_bytes()
+    Path("a.h5.journal-tail").write_bytes(content.replace(np.array([1234.5]).tobytes(), ZERO.tobytes()))
     with pytest.raises(ld.LowDataError, match="damaged"):
         ld.load("a.h5")

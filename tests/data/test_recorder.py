@@ -115,7 +115,7 @@ def test_images_are_exact():
 
 
 def test_a_late_wider_dtype_is_not_rounded(monkeypatch):
-    monkeypatch.setattr(journal, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(journal, "_BATCH_BYTES", 5)
     drifting = gym.wrappers.TransformObservation(
         Counter(),
         lambda s: s.astype(np.float32) if s[0] < 7 else s + 0.1,
@@ -124,9 +124,9 @@ def test_a_late_wider_dtype_is_not_rounded(monkeypatch):
     assert recorded(drifting, 9)[0].next_observations[:, 0].tolist() == [1, 2, 3, 4, 5, 6, 7.1, 8.1, 9.1]
 
 
-@pytest.mark.parametrize("batch", [1, 1000])
+@pytest.mark.parametrize("batch", [1, 10**6])
 def test_irregular_infos(monkeypatch, batch):
-    monkeypatch.setattr(journal, "_BATCH_ROWS", batch)
+    monkeypatch.setattr(journal, "_BATCH_BYTES", batch)
     infos = [
         {"x": 1, "mixed": 1, "ragged": np.ones(2), "nest": {"a": 1}},
         {"word": "é", "thing": object(), "big": 2**70, "nest": {"a": 2}},

@@ -30,15 +30,14 @@ class Recursion:
 
     def run(self, slopes: list[float], queries: Callable[[int], Points], options: int = 1) -> Array:
         """V_0 at `queries(0)`. With several `options`, a state has that many queries, and its value is their least."""
-        weights, guess = self._rewards, None
+        weights = self._rewards
         for t in reversed(range(len(slopes))):
-            values, guess = self._tree.envelope(queries(t), weights, slopes[t], guess if t else None)
-            chosen = guess
+            values, chosen = self._tree.envelope(queries(t), weights, slopes[t])
             if options > 1:
                 values, chosen = (array.reshape(*array.shape[:-1], options, -1) for array in (values, chosen))
                 worst = values.argmin(axis=-2)[..., None, :]
                 values, chosen = (np.take_along_axis(array, worst, -2)[..., 0, :] for array in (values, chosen))
-            self._chosen.insert(0, chosen.astype(np.int32))
+            self._chosen.insert(0, chosen)
             if t:
                 weights = self._rewards + self._discount * values.take(self._place, axis=-1)
         return values

@@ -17,6 +17,9 @@ TIE = 1e-9
 LARGEST_LEAF = 128
 _DEPTH = 256
 _PROBES = 15
+_FLOCK = 32
+_LANES = 16
+_ROOM = 1.5
 
 
 @kernel
@@ -105,10 +108,11 @@ def remove(nodes: Array, rows: Array, lowest: Array, node: int, position: int) -
 
 
 @inlined
-def _to_box(boxes: Array, node: int, queries: Array, q: int, cut: int, caps: Array) -> float:
+def _to_box(boxes: Array, node: int, probe: Array, cut: int, caps: Array) -> float:
+    """The distance to a node's box from the box `probe`, shape (d, 2). A point is a box with equal ends."""
     first = second = 0.0
     for j in range(len(caps)):
-        gap = min(max(max(boxes[node, j, 0] - queries[q, j], queries[q, j] - boxes[node, j, 1]), 0.0), caps[j])
+        gap = min(max(max(boxes[node, j, 0] - probe[j, 1], probe[j, 0] - boxes[node, j, 1]), 0.0), caps[j])
         if j < cut:
             first += gap * gap
         else:
@@ -117,16 +121,17 @@ def _to_box(boxes: Array, node: int, queries: Array, q: int, cut: int, caps: Arr
 
 
 @inlined
-def _to_rows(points: Array, start: int, size: int, queries: Array, q: int, cut: int, caps: Array, out: Array) -> None:
-    """The distances to a leaf's rows, into `out[0]`. Unsigned indices let the loops be vectorised."""
+def _to_points(points: Array, start: int, size: int, probe: Array, cut: int, caps: Array, out: Array) -> None:
+    """The distances from `probe` to a run of points, into `out[0]`. Unsigned indices let the loops be vectorised."""
     at = np.uint64(start)
     for side in range(1 + (cut < len(caps))):
         for i in range(size):
             out[side, i] = 0.0
         for j in range(cut * side, len(caps) if side else cut):
-            x, cap = queries[q, j], caps[j]
+            low, high, cap = probe[j, 0], probe[j, 1], caps[j]
             for i in range(size):
-                gap = min(abs(points[j, at + np.uint64(i)] - x), cap)
+                x = points[j, at + np.uint64(i)]
+                gap = min(x - high if x > high else max(low - x, 0.0), cap)
                 out[side, i] += gap * gap
         for i in range(size):
             out[0, i] = out[0, i] + np.sqrt(out[1, i]) if side else np.sqrt(out[0, i])
@@ -145,7 +150,10 @@ def nearest(
     k = found.shape[1]
     keys, places, spans = np.empty(k + 1), np.empty(k + 1, np.int64), np.empty(k + 1)
     stack, bounds, out = np.empty(_DEPTH, np.int64), np.empty(_DEPTH), np.empty((2, LARGEST_LEAF))
+    probe = np.empty((len(caps), 2))
     for q in range(len(queries)):
+        for j in range(len(caps)):
+            probe[j, 0] = probe[j, 1] = queries[q, j]
         sure, inner, outer = 0, 0.0, np.inf
         for by_number in range(2):
             size = k - sure if by_number else k + 1
@@ -159,7 +167,7 @@ def nearest(
                     continue
                 if left >= 0:
                     for child in range(left, left + 2):
-                        gap = _to_box(boxes, child, queries, q, cut, caps)
+                        gap = _to_box(boxes, child, probe, cut, caps)
                         stack[top], bounds[top] = child, np.inf if gap > outer else lowest[child] if by_number else gap
                         top += 1
                     if bounds[top - 2] < bounds[top - 1]:
@@ -167,7 +175,7 @@ def nearest(
                         bounds[top - 2], bounds[top - 1] = bounds[top - 1], bounds[top - 2]
                     continue
                 start = nodes[node, START]
-                _to_rows(points, start, nodes[node, STOP] - start, queries, q, cut, caps, out)
+                _to_points(points, start, nodes[node, STOP] - start, probe, cut, caps, out)
                 for i in range(start, nodes[node, STOP]):
                     span = out[0, i - start]
                     key = float(rows[i]) if by_number else span
@@ -219,49 +227,108 @@ def summits(points: Array, nodes: Array, boxes: Array, weights: Array, slope: fl
 
 
 @kernel
+def _gather(
+    nodes: Array, boxes: Array, cut: int, caps: Array, queries: Array, roots: Array, first: int, last: int,
+    around: Array, flock: Array,
+) -> int:  # fmt: skip
+    """Copy queries from `first` on into `flock`, and their box into `around`, while they stay about a leaf wide."""
+    for j in range(len(caps)):
+        flock[j] = around[j, 0] = around[j, 1] = queries[first, j]
+    if len(caps) == 1 or roots[first] < 0:
+        return 1
+    node, gap = roots[first], 0.0
+    while nodes[node, LEFT] >= 0:
+        left = nodes[node, LEFT]
+        gap, other = _to_box(boxes, left, around, cut, caps), _to_box(boxes, left + 1, around, cut, caps)
+        node, gap = left + (other < gap), min(gap, other)
+    room = gap
+    for j in range(len(caps)):
+        room += _ROOM * (boxes[node, j, 1] - boxes[node, j, 0])
+    size = 1
+    while size < min(_FLOCK, last - first) and roots[first + size] == roots[first]:
+        width = 0.0
+        for j in range(len(caps)):
+            width += max(around[j, 1], queries[first + size, j]) - min(around[j, 0], queries[first + size, j])
+        if width > room:
+            break
+        for j in range(len(caps)):
+            x = flock[j, size] = queries[first + size, j]
+            around[j, 0], around[j, 1] = min(around[j, 0], x), max(around[j, 1], x)
+        size += 1
+    return size
+
+
+@inlined
+def _offer(
+    flock: Array, lanes: int, points: Array, row: int, cut: int, weight: float, slope: float,
+    squares: Array, best: Array, places: Array,
+) -> None:  # fmt: skip
+    """Raise each query's best value to what one row gives it."""
+    for j in range(len(flock)):
+        x, side, kept = points[j, row], int(j >= cut), j != 0 and j != cut
+        for q in range(lanes):
+            squares[side, q] = (flock[j, q] - x) ** 2 + (squares[side, q] if kept else 0.0)
+    if cut < len(flock):
+        for q in range(lanes):
+            squares[0, q] = (np.sqrt(squares[0, q]) + np.sqrt(squares[1, q])) ** 2
+    for q in range(lanes):
+        value = _less(weight, slope, np.sqrt(squares[0, q]))
+        places[q] = row if value > best[q] else places[q]
+        best[q] = max(best[q], value)
+
+
+@kernel
 def envelope(
     points: Array, nodes: Array, boxes: Array, cut: int, caps: Array, weights: Array, tops: Array, slope: float,
     queries: Array, roots: Array, first: int, last: int, values: Array, found: Array,
 ) -> None:  # fmt: skip
-    """values[w, q] = max over rows of weights[w, row] - slope × distance, by branch and bound.
+    """values[w, q] = max over rows of weights[w, row] - slope × distance, by branch and bound; `found` is where.
 
-    `found` comes in with a guess of the best position, or -1, and goes out with the best.
+    Queries that lie together go down the tree as one flock. A node or row is passed over if, even at its
+    distance from the flock's box, it cannot beat the least of the flock's best values so far.
     """
-    stack, bounds, out = np.empty(_DEPTH, np.int64), np.empty(_DEPTH), np.empty((2, LARGEST_LEAF))
-    for w in range(len(weights)):
-        for q in range(first, last):
-            root, best, place = roots[q], -np.inf, found[w, q]
-            if root < 0:
-                values[w, q], found[w, q] = best, -1
-                continue
-            if not nodes[root, START] <= place < nodes[root, STOP]:
-                place = nodes[root, START]
-            _to_rows(points, place, 1, queries, q, cut, caps, out)
-            best = _less(weights[w, place], slope, out[0, 0])
-            stack[0], bounds[0], top = root, np.inf, 1
+    stack, bounds, gaps, squares = np.empty(_DEPTH, np.int64), np.empty(_DEPTH), np.empty((2, LARGEST_LEAF)), np.empty((2, _FLOCK))
+    around, flock = np.empty((len(caps), 2)), np.empty((len(caps), _FLOCK))
+    best, places = np.empty(_FLOCK), np.empty(_FLOCK, np.int64)
+    while first < last:
+        size, root = _gather(nodes, boxes, cut, caps, queries, roots, first, last, around, flock), roots[first]
+        lanes = (size + _LANES - 1) // _LANES * _LANES  # whole vectors; the spare lanes repeat the first query
+        for w in range(len(weights)):
+            for q in range(lanes):
+                best[q], places[q] = -np.inf, nodes[root, START] if root >= 0 else -1
+            stack[0], bounds[0], top, least = root, np.inf, int(root >= 0), -np.inf
             while top:
                 top -= 1
                 node, left = stack[top], nodes[stack[top], LEFT]
-                if bounds[top] <= best:
+                if bounds[top] <= least:
                     continue
-                if left < 0:
-                    start = nodes[node, START]
-                    _to_rows(points, start, nodes[node, STOP] - start, queries, q, cut, caps, out)
-                    for i in range(start, nodes[node, STOP]):
-                        value = _less(weights[w, i], slope, out[0, i - start])
-                        if value > best:
-                            best, place = value, i
+                if left >= 0:
+                    for child in range(left, left + 2):
+                        gap, summit = _to_box(boxes, child, around, cut, caps), tops[w, child, 0]
+                        if len(caps) == 1 and gap > 0:
+                            # On a line this bound is exact. Tight constants make whole sides tie, up to rounding.
+                            summit = tops[w, child, 1 + (around[0, 0] > boxes[child, 0, 1])]
+                            summit -= 2e-15 * (abs(summit) + abs(least)) if least > -np.inf else 0.0
+                        stack[top], bounds[top] = child, _less(summit, slope, gap)
+                        top += bounds[top] > least
+                    if top > 1 and stack[top - 2] == left and bounds[top - 2] > bounds[top - 1]:
+                        stack[top - 2], stack[top - 1] = left + 1, left
+                        bounds[top - 2], bounds[top - 1] = bounds[top - 1], bounds[top - 2]
                     continue
-                for child in range(left, left + 2):
-                    gap, summit = _to_box(boxes, child, queries, q, cut, caps), tops[w, child, 0]
-                    if len(caps) == 1 and gap > 0:
-                        # On a line this bound is exact. Tight constants make whole sides tie, up to rounding.
-                        summit = tops[w, child, 1 + (queries[q, 0] > boxes[child, 0, 1])]
-                        summit -= 2e-15 * (abs(summit) + abs(best)) if best > -np.inf else 0.0
-                    bound = _less(summit, slope, gap)
-                    stack[top], bounds[top] = child, bound
-                    top += bound > best
-                if top > 1 and stack[top - 2] == left and bounds[top - 2] > bounds[top - 1]:
-                    stack[top - 2], stack[top - 1] = left + 1, left
-                    bounds[top - 2], bounds[top - 1] = bounds[top - 1], bounds[top - 2]
-            values[w, q], found[w, q] = best, place
+                start = nodes[node, START]
+                _to_points(points, start, nodes[node, STOP] - start, around, cut, caps, gaps)
+                for row in range(start, nodes[node, STOP]):
+                    weight = weights[w, row]
+                    most = _less(weight, slope, gaps[0, row - start])
+                    if most <= least:
+                        continue
+                    if size == 1:
+                        least, best[0], places[0] = most, most, row
+                        continue
+                    _offer(flock, lanes, points, row, cut, weight, slope, squares, best, places)
+                least = np.inf
+                for q in range(size):
+                    least = min(least, best[q])
+            for q in range(size):
+                values[w, first + q], found[w, first + q] = best[q], places[q]
+        first += size

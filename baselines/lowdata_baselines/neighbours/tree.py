@@ -86,16 +86,17 @@ class Tree:
         tree = self._points, self._unused, self._nodes, self._boxes, self._lowest
         _kernels.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
 
-    def envelope(self, queries: Points, weights: Array, slope: float, guess: Array | None = None) -> tuple[Array, Array]:
+    def envelope(self, queries: Points, weights: Array, slope: float) -> tuple[Array, Array]:
         """max over rows l of weights[..., l] - slope × distance(query, l), for each query; -∞ with no rows.
 
         It is the lower envelope of any function with that Lipschitz constant and those values. The second
-        result places the best row, as an index into `order` or -1; passed back as `guess`, it saves time.
+        result places the best row, as an index into `order` or -1. It is fastest on queries in a tree's order,
+        and takes no `caps`.
         """
         shape = (*weights.shape[:-1], len(queries.groups))
         placed = weights.reshape(-1, len(self.order)).take(self.order, axis=1)
         values = np.empty((len(placed), shape[-1]))
-        found = np.full(values.shape, -1) if guess is None else guess.reshape(values.shape).copy()
+        found = np.empty(values.shape, np.int32)
         tree = self._points, self._nodes, self._boxes
         tops = _kernels.summits(*tree, placed, float(slope))
 

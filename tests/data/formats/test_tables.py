@@ -160,7 +160,7 @@ def test_labelled_states_and_a_bandit_log():
         (VISITS, NAMES | {"episodes": "patient"}, "did you mean episode"),
         ("date,state,action,reward\n01/02/2024,1,0,0\n02/01/2024,2,0,0\n", {}, "dayfirst="),
         ('state,action,reward\n"1,234",0,0\n"2,500",0,0\n', {}, "decimal="),
-        ("state,action,reward\n1,0,0,7\n", {}, "Row 2 has 4 cells"),
+        ("state,action,reward\n1,0,0,7\n", {}, "Row 2 has more cells"),
         ("state,action,reward\n", {}, "no rows"),
         ("", {}, "no header"),
     ],

@@ -1,6 +1,5 @@
 """What a column's cells mean: numbers, vectors, labels or flags, however they were typed."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,42 +23,52 @@ class Cells:
 
     def __init__(self, frame: Any, decimal: str | None) -> None:
         self.frame, self._decimal = frame, decimal
+        self._thinned: dict[str, tuple[Array, Cells]] = {}
+
+    def thinned(self, name: str) -> tuple[Array, "Cells"]:
+        """Which distinct cell each row has, and those cells alone, each on the first row that has it.
+
+        Text is slow to interpret, and names, dates and labels recur.
+        """
+        if name not in self._thinned:
+            codes, distinct = self.frame[name].factorize(use_na_sentinel=False)
+            first = np.zeros(len(distinct), np.int64)
+            first[codes[::-1]] = np.arange(len(codes))[::-1]
+            self._thinned[name] = codes, Cells(self.frame[[name]].iloc[first], self._decimal)
+        return self._thinned[name]
 
     def text(self, name: str) -> Any:
         """A column as trimmed text, with None for a missing value."""
         column = self.frame[name]
-        text = column if column.dtype == TEXT else column.astype(str).where(column.notna()).astype(TEXT)
+        text = column.astype(str).where(column.notna()).astype(TEXT)
+        if pd.api.types.is_float_dtype(column):
+            text = text.str.removesuffix(".0")
         text = text.str.strip().str.strip('"')
         return text.mask(text.str.lower().isin(MISSING))
 
     def plain_numbers(self, name: str) -> Array | None:
         """A column that needs no interpreting, with NaN for blanks; None for any other."""
         column = self.frame[name]
-        if column.dtype != TEXT:
-            if not pd.api.types.is_numeric_dtype(column):
-                return None
-            return np.asarray(
-                column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64, na_value=np.nan)
-            )
-        if self._file_mark == ",":
+        if not pd.api.types.is_numeric_dtype(column):
             return None
-        cells = pa.chunked_array(pa.array(column))
-        try:
-            blank = pc.equal(cells, "")
-            numbers = pc.cast(
-                pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells, pa.float64()
-            )
-        except pa.ArrowInvalid:
-            return None
-        return np.asarray(numbers.to_numpy())
+        return np.asarray(column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64, na_value=np.nan))
+
+    def holds_arrays(self, name: str) -> bool:
+        """Whether a DataFrame's column has a list or an array in each cell."""
+        column = self.frame[name]
+        return column.dtype == object and isinstance(next(iter(column.dropna()), None), list | tuple | np.ndarray)
 
     def numbers(self, name: str) -> Array:
         """A column of numbers or of vectors, as shape (n, d) with NaN for missing values."""
         if (plain := self.plain_numbers(name)) is not None:
             return plain[:, None]
-        column = self.frame[name]
-        if (known := column.dropna()).size and isinstance(known.iloc[0], list | tuple | np.ndarray):
+        if self.holds_arrays(name):
+            known = self.frame[name].dropna()
             return self._block(name, known.map(np.size), np.concatenate([np.ravel(cell) for cell in known]))
+        codes, distinct = self.thinned(name)
+        return np.asarray(distinct._typed_numbers(name)[codes])
+
+    def _typed_numbers(self, name: str) -> Array:
         text = self.text(name).str.lower().str.replace("−", "-").dropna()
         text = text[text != "none"]
         text = text.mask(text.isin(list(_WORDS)), text.map(_WORDS).astype(TEXT))
@@ -76,24 +85,22 @@ class Cells:
 
     def is_labels(self, name: str) -> bool:
         """Whether a column holds words. If most of it is numbers, the rest are mistakes and not labels."""
-        if self.plain_numbers(name) is not None or isinstance(
-            next(iter(self.frame[name].dropna()), ""), list | tuple | np.ndarray
-        ):
+        if pd.api.types.is_numeric_dtype(self.frame[name]) or self.holds_arrays(name):
             return False
-        text = self.text(name).dropna().str.lower().str.replace("\n", " ")
+        codes, distinct = self.thinned(name)
+        text = distinct.text(name).str.lower().str.replace("\n", " ")
         numeric = text.str.fullmatch(rf"[-+−]?[\d., \x{{a0}}']*\d[.,]?(e[-+]?\d+)?|true|false|{_VECTOR}")
-        return bool(len(text) and numeric.mean() < 0.5)
+        return bool(np.bincount(codes) @ numeric.map({True: -1, False: 1}).fillna(0).to_numpy(float) > 0)
 
     def labels(self, name: str, declared: list[str] | None = None) -> tuple[Array, list[str]]:
         """Each cell's number among the labels, NaN if missing, and the labels. Letter case is ignored."""
-        text = self.text(name)
-        folded = text.str.lower()
-        labels = declared or text.groupby(folded).agg(lambda spellings: spellings.mode().iloc[0]).tolist()
-        codes = folded.map({label.strip().lower(): i for i, label in enumerate(labels)}).astype(float)
-        self.refuse(
-            name, codes.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}"
-        )
-        return codes.to_numpy(), labels
+        codes, distinct = self.thinned(name)
+        text = distinct.text(name)
+        spellings = {label.lower(): label for label in sorted(text.dropna())}
+        labels = declared or [spellings[key] for key in sorted(spellings)]
+        numbers = text.str.lower().map({label.strip().lower(): i for i, label in enumerate(labels)}).astype(float)
+        distinct.refuse(name, numbers.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}")
+        return numbers.to_numpy()[codes], labels
 
     def flags(self, name: str) -> Array:
         """A column of true and false, in which a blank is false."""
@@ -125,7 +132,7 @@ class Cells:
     def _with_points(self, name: str, text: Any) -> Any:
         """Numbers with a decimal point and no grouping."""
         text = text.str.replace(r"[ \x{a0}\x{202f}'’]", "", regex=True)
-        mark = self._decimal or _decimal_mark(text) or self._file_mark
+        mark = decimal_mark(text) or self._decimal
         if mark is None:
             grouped = text.str.fullmatch(_GROUPED.format(","))
             self.refuse(
@@ -135,14 +142,8 @@ class Cells:
         grouped = text.str.fullmatch(_GROUPED.format(other) + rf"(\{mark or '.'}\d*)?")
         return text.mask(grouped, text.str.replace(other, "")).str.replace(",", "." if mark == "," else ",")
 
-    @cached_property
-    def _file_mark(self) -> str | None:
-        head = self.frame.iloc[:200, :200]
-        columns = [head.iloc[:, i] for i, dtype in enumerate(head.dtypes) if dtype == TEXT]
-        return self._decimal or (_decimal_mark(pd.concat(columns).str.strip()) if columns else None)
 
-
-def _decimal_mark(text: Any) -> str | None:
+def decimal_mark(text: Any) -> str | None:
     """The mark that some cell can only be using as its decimal mark, if just one is so used."""
     used = [
         mark

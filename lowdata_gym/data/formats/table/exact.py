@@ -69,7 +69,7 @@ def from_frame(frame: Any) -> Transitions | None:
     """The transitions of a table that we wrote; None for any other, or one edited past its description."""
     from_file = DESCRIPTION in frame.columns
     texts = (
-        frame[DESCRIPTION][frame[DESCRIPTION] != ""].tolist() if from_file else [frame.attrs.get(DESCRIPTION)]
+        frame[DESCRIPTION].dropna().tolist() if from_file else [frame.attrs.get(DESCRIPTION)]
     )
     try:
         (described,) = map(json.loads, texts)
@@ -122,7 +122,7 @@ def _gathered(node: Mapping[str, Any], frame: Any, from_file: bool) -> Any:
         )
     else:
         cells = frame[node["name"]]
-        gaps = (cells == "" if from_file else cells.isna()).to_numpy(bool)
+        gaps = cells.isna().to_numpy(bool)
         cells = [
             "" if gap else from_text(cell) if from_file else cell
             for gap, cell in zip(gaps, cells, strict=True)
@@ -139,9 +139,7 @@ def _gathered(node: Mapping[str, Any], frame: Any, from_file: bool) -> Any:
 
 def _entry(column: Any, dtype: np.dtype[Any], from_file: bool) -> tuple[Array, Array]:
     """One column's values and gaps."""
-    cells = pa.array(column.to_numpy() if isinstance(column.dtype, np.dtype) else column)
-    if from_file:
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    cells = pa.array(column.to_numpy() if isinstance(column.dtype, np.dtype) and not from_file else column)
     if dtype.kind != "f" or from_file:
         cells = pc.cast(cells, pa.from_numpy_dtype(np.float32 if dtype == np.float16 else dtype))
     return np.asarray(cells.fill_null(False if dtype.kind == "b" else 0)), np.asarray(cells.is_null())

@@ -1,24 +1,24 @@
-"""A table file as a DataFrame whose index numbers the rows as the user sees them.
-
-Text files are read as text only: `cells` decides what each column holds.
-"""
+"""A table file as a DataFrame whose index numbers the rows as the user sees them."""
 
 import csv
 import io
 import itertools
+import re
+import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from lowdata_gym.core import LowDataError
 from lowdata_gym.data.formats.table import roles
+from lowdata_gym.data.formats.table.cells import TEXT, decimal_mark
+from lowdata_gym.data.formats.table.exact import DESCRIPTION
 from lowdata_gym.data.formats.table.options import Options
 
 _SEPARATORS = ",;\t| "
-_HEADER_WITHIN = 40
+_HEADER_WITHIN = 60
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 
 
@@ -47,7 +47,7 @@ def read_file(path: Path, options: Options) -> Any:
         raise LowDataError(
             f"{path} is not {options.encoding} text ({error}); save it as UTF-8 or give encoding=."
         ) from None
-    except (pa.ArrowInvalid, csv.Error) as error:
+    except (pa.ArrowInvalid, csv.Error, pd.errors.ParserError) as error:
         raise LowDataError(f"{path} is not a readable table: {error}") from None
 
 
@@ -63,11 +63,35 @@ def _read_text(path: Path, options: Options) -> Any:
             f"{path} has no header row with at least two columns in its first {_HEADER_WITHIN} lines."
         )
     line, separator, names = max(candidates, key=lambda found: _header_score(*found, head, options))
-    frame = _read_fast(path, options, line, separator, len(names))
-    if frame is None:
-        frame = _read_ragged(path, options, line, separator, len(names))
+    names = [name.strip().lstrip("#").strip() for name in names]
+    sample = [cell.strip() for text in head[line + 1 :] for cell in _cells(text, separator)[:200]]
+    mark = options.decimal or decimal_mark(pd.Series(sample, dtype=TEXT))
+    reading: dict[str, Any] = {"sep": r"\s+" if separator == " " else separator, "decimal": mark or ".", "encoding": options.encoding}
+    reading["skipinitialspace"] = any(f"{separator} " in text for text in head[line:])
+    if DESCRIPTION in names:  # our own table, whose types are not for pandas to guess
+        reading["dtype"] = str
+    frame = _rows(path, line + 1, len(names), reading)
     frame.index += line + 2
-    return frame.set_axis([name.strip().lstrip("#").strip() for name in names], axis=1)
+    frame.columns, frame.attrs["decimal"] = names, mark
+    return frame
+
+
+def _rows(path: Path, skipped: int, width: int, reading: dict[str, Any]) -> Any:
+    """The rows under the header, empty ones too. Only a blank cell is missing so far: "None" may be a label."""
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+        reading["float_precision"] = "round_trip"
+    fixed = {"header": None, "index_col": False, "skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        try:
+            return pd.read_csv(path, skiprows=skipped, names=range(width), **fixed, **reading)
+        except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
+            found = re.search(r"in line (\d+), saw", str(error))
+            if found is None and isinstance(error, pd.errors.ParserError):
+                raise
+            row = found[1] if found else skipped + 1
+            raise LowDataError(f"Row {row} has more cells than the header's {width}; quote any cell that holds the separator.") from None
 
 
 def _header_score(
@@ -89,38 +113,3 @@ def _text(path: Path, options: Options) -> io.TextIOWrapper:
     return io.TextIOWrapper(
         pa.input_stream(path), options.encoding, newline=""
     )  # decompresses .gz and the like
-
-
-def _read_fast(path: Path, options: Options, line: int, separator: str, width: int) -> Any:
-    """The rows under the header through Arrow, or None if they are not all of its width."""
-    names = list(map(str, range(width)))
-    encoding = "utf8" if options.encoding == "utf-8-sig" else options.encoding
-    try:
-        table = pyarrow.csv.read_csv(
-            path,
-            pyarrow.csv.ReadOptions(skip_rows=line + 1, column_names=names, encoding=encoding),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return table.to_pandas(types_mapper=pd.ArrowDtype)
-
-
-def _read_ragged(path: Path, options: Options, line: int, separator: str, width: int) -> Any:
-    """The rows under the header where some are short, as when people leave off the last empty cells."""
-    rows = []
-    with _text(path, options) as text:
-        lines = (
-            row.strip(" \r\n") if separator == " " else row for row in itertools.islice(text, line + 1, None)
-        )
-        for number, cells in enumerate(
-            csv.reader(lines, delimiter=separator, skipinitialspace=True), line + 2
-        ):
-            if any(cells[width:]):
-                raise LowDataError(
-                    f"Row {number} has {len(cells)} cells and the header has {width}; quote any cell that holds {separator!r}."
-                )
-            comment = cells and cells[0].startswith("#") and len(cells) < width
-            rows.append([""] * width if comment else (cells + [""] * width)[:width])
-    return pd.DataFrame(rows, columns=range(width), dtype=pd.ArrowDtype(pa.string()))

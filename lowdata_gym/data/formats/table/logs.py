@@ -3,20 +3,21 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lowdata_gym.core import Array, LowDataError, Transitions, columns
 from lowdata_gym.data.formats import steps
 from lowdata_gym.data.formats.table import values
-from lowdata_gym.data.formats.table.cells import TEXT, Cells
+from lowdata_gym.data.formats.table.cells import Cells
 from lowdata_gym.data.formats.table.options import Options
-from lowdata_gym.data.formats.table.order import Order, order
+from lowdata_gym.data.formats.table.order import Order, Rows, order
 from lowdata_gym.data.formats.table.roles import assign, normal
 
 
 def transitions(frame: Any, options: Options) -> Transitions:
     """Read a DataFrame from `files`. The rules are in `docs/tables.md`."""
     roles, account = assign(list(frame.columns), options), steps.Account("table")
-    cells = Cells(_data_rows(frame, roles), options.decimal)
+    cells = Cells(_data_rows(frame, roles), options.decimal or frame.attrs.get("decimal"))
     _settle_roles(cells, roles, options)
     account.metadata["columns"] = {role: names for role, names in roles.items() if names}
     bandit = not roles["observations"]
@@ -38,20 +39,20 @@ def transitions(frame: Any, options: Options) -> Transitions:
     }
     if len(states) == 2:
         table["next_observations"] = states[1]
-    table = columns.take(table, ordered.rows)
+    table = _rows_of(table, ordered.rows)
     made, kept = (_whole_rows if len(states) == 2 else _visits)(table, ordered, roles, options, account)
     if not kept.any():
         raise LowDataError(
             f"No transition is left of {len(kept):,} rows. {' '.join(account.metadata['notes'])}"
         )
-    made = made if kept.all() else columns.take(made, kept)
+    made = made if kept.all() else _rows_of(made, np.flatnonzero(kept))
     for name, space in (
         ("observations", state_space),
         ("next_observations", state_space),
         ("actions", action_space),
     ):
         made[name] = values.in_space(space, made[name])
-    made["infos"] = columns.take(_infos(cells, roles), ordered.rows[kept])
+    made["infos"] = columns.take(_infos(cells, roles), ordered.rows if kept.all() else np.arange(len(kept))[ordered.rows][kept])
     return steps.transitions(columns.apply(columns.handed_over, made), account, state_space, action_space)
 
 
@@ -59,9 +60,10 @@ def _data_rows(frame: Any, roles: dict[str, list[str]]) -> Any:
     """The table without its empty rows and repeats of the header."""
     suspects = frame
     for name in (name for names in roles.values() for name in names):
-        column = suspects[name]
-        empty = column.str.strip().isin(["", name]) | column.isna() if column.dtype == TEXT else column.isna()
-        suspects = suspects[empty.to_numpy(bool)]
+        empty = (column := suspects[name]).isna()
+        if not pd.api.types.is_numeric_dtype(column):
+            empty |= column.astype(str).str.strip().isin(["", name])
+        suspects = suspects.iloc[np.flatnonzero(empty)]
     if len(suspects) == len(frame):
         raise LowDataError("The table has a header and no rows.")
     return frame.drop(index=suspects.index) if len(suspects) else frame
@@ -111,11 +113,11 @@ def _whole_rows(
     if options.last_visit == "terminated":
         table["terminations"] |= np.roll(ordered.begins, -1)
     if not roles["observations"]:
-        table["timesteps"] = np.zeros(len(ordered.rows), np.int64)
+        table["timesteps"] = np.zeros(len(ordered.begins), np.int64)
     elif roles["episode"] or ordered.counter is not None:
         begins = ordered.begins | np.roll(table["terminations"] | table["truncations"], 1)
         table["timesteps"] = _timesteps(begins, ordered)
-    kept = _complete(table, np.ones(len(ordered.rows), bool), account)
+    kept = _complete(table, np.ones(len(ordered.begins), bool), account)
     if "timesteps" not in table and not kept.all():  # number the steps before any row goes
         table["timesteps"] = Transitions(**table).timesteps
     return table, kept
@@ -151,9 +153,8 @@ def _visits(
     for name in ("terminations", "truncations"):  # a flag on a final state belongs to the step into it
         table[name] = table[name] & ~final_state | np.roll(table[name] & final_state, -1)
     cut = np.roll(ordered.after_gap, -1) & ~ends
-    table["next_observations"] = np.where(
-        (ends | cut)[:, None], np.nan, np.roll(table["observations"], -1, axis=0)
-    )
+    table["next_observations"] = np.roll(table["observations"], -1, axis=0)
+    table["next_observations"][np.flatnonzero(ends | cut)] = np.nan
     table["timesteps"] = _timesteps(begins, ordered)
     account.drop(ends & ~final_state & ~table["terminations"], steps.NO_NEXT_STATE)
     account.drop(cut, "the time column shows that the row after it is missing (see max_gap=)")
@@ -186,16 +187,18 @@ def _on_next_row(role: str, blank: Array, begins: Array, stated: str | None) -> 
 
 
 def _timesteps(begins: Array, ordered: Order) -> Array:
-    """Each row's step. A counter shows steps that are missing; it counts from its lowest value."""
+    """Each row's step. A counter shows the steps that are missing."""
     place = steps.positions(begins)
     if ordered.counter is None:
         return place
     rows, counter = np.arange(len(begins)), ordered.counter
+    if (counter == -1).all():
+        return np.full(len(begins), -1)  # our own mark for unknown steps
+    if not ordered.after_gap.any():
+        return place
     timed = np.maximum.accumulate(np.where(np.isnan(counter) & ~begins, 0, rows))
     counter = counter[timed] + rows - timed
     origin = counter[rows - place]
-    if np.nanmin(counter, initial=0) == -1 and (counter[~np.isnan(counter)] == -1).all():
-        return np.full(len(begins), -1)  # our own mark for unknown steps
     return np.where(np.isnan(counter - origin), place, counter - origin).astype(np.int64)
 
 
@@ -218,21 +221,28 @@ def _complete(table: dict[str, Array], wanted: Array, account: steps.Account) ->
     return wanted
 
 
+def _rows_of(table: dict[str, Array], rows: Rows) -> dict[str, Array]:
+    """Some rows of blocks that lie column by column, taken so."""
+    return {name: block[rows] if isinstance(rows, slice) else block.T.take(rows, axis=-1).T for name, block in table.items()}
+
+
 def _blank(block: Array) -> Array:
-    missing = np.isnan(block)
-    return np.asarray(missing.any(axis=1) if missing.any() else missing[:, 0])
+    return np.asarray(np.isnan(block.T).any(axis=0))
 
 
 def _infos(cells: Cells, roles: dict[str, list[str]]) -> dict[str, Array]:
     """Every other named column: numbers or text, masked where blank."""
     used = {name for role, names in roles.items() for name in names if role not in ("episode", "time")}
     infos: dict[str, Array] = {}
+    column: Any
     for name in cells.frame.columns.drop_duplicates(keep=False):
         if name and name not in used and not name.startswith("Unnamed: "):
-            if (column := cells.plain_numbers(name)) is not None:
+            if cells.holds_arrays(name):
+                column, gaps = cells.frame[name].to_numpy(), cells.frame[name].isna().to_numpy()
+            elif (column := cells.plain_numbers(name)) is not None:
                 gaps = np.isnan(column)
             else:
-                codes, distinct = cells.text(name).factorize()
-                column, gaps = np.append(distinct.to_numpy(object), "")[codes], codes < 0
+                codes, distinct = cells.thinned(name)
+                column, gaps = distinct.text(name).fillna("").to_numpy(object)[codes], distinct.text(name).isna().to_numpy()[codes]
             infos[name] = np.ma.MaskedArray(column, gaps) if gaps.any() else column
     return infos

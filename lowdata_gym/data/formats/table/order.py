@@ -13,6 +13,8 @@ from lowdata_gym.data.formats.table.cells import Cells
 from lowdata_gym.data.formats.table.options import Options
 from lowdata_gym.data.formats.table.roles import OBVIOUS, normal
 
+Rows = Array | slice
+
 
 @dataclass
 class Order:
@@ -25,7 +27,7 @@ class Order:
         counter: The step number, where time counts steps; else None.
     """
 
-    rows: Array
+    rows: Rows
     begins: Array
     after_gap: Array
     counter: Array | None = None
@@ -37,12 +39,12 @@ def order(
     """Order the rows. `closing` marks those with neither action nor reward, which may lack a time."""
     subjects = _subjects(cells, roles["episode"])
     if not roles["time"]:
-        rows = np.argsort(subjects, kind="stable")
-        return Order(rows, _changes(subjects[rows]), np.zeros(len(rows), bool))
+        rows = _by_subject(subjects)
+        return Order(rows, _changes(subjects[rows]), np.zeros(len(subjects), bool))
     name = roles["time"][0]
     ways, dated = times.readings(cells, name, options.dayfirst)
     time = ways[0]
-    whole = not dated and bool((np.isnan(time) | (time == np.floor(time))).all())
+    whole = not dated and not (time > np.floor(time)).any()
     counts = whole and bool(re.fullmatch(OBVIOUS["time"][0], normal(name)))
     paired = bool(roles["observations"] and not roles["next_observations"])
     if (
@@ -54,7 +56,7 @@ def order(
         subjects = np.cumsum(np.diff(time, prepend=np.inf) <= 0)
         account.note(f"A new episode begins wherever {name!r} starts again.")
     rows, *others = (_sorted(cells, name, subjects, way, closing) for way in ways)
-    if others and (others[0] != rows).any():
+    if others and (np.arange(len(time))[others[0]] != np.arange(len(time))[rows]).any():
         raise LowDataError(
             f"The dates in {name!r}, such as {cells.text(name).dropna().iloc[0]!r}, give another order with the "
             "day first than with the month first; give dayfirst=True or dayfirst=False."
@@ -62,7 +64,7 @@ def order(
     begins = _changes(subjects[rows])
     waits = np.where(begins, np.nan, np.diff(time[rows], prepend=np.nan))
     if paired and (waits == 0).any():
-        pair = sorted(cells.frame.index[rows[np.argmax(waits == 0) - 1 :][:2]])
+        pair = sorted(cells.frame.index[rows][np.argmax(waits == 0) - 1 :][:2])
         raise LowDataError(
             f"Rows {pair[0]} and {pair[1]} have the same {name!r} in one episode, so their order is unknown; remove "
             "one, name the episode's column with episode=, or give time=[] to use the order of the rows."
@@ -75,7 +77,7 @@ def order(
         if counts
         else np.inf
     )
-    if paired and most == np.inf and len(np.unique(waits[waits > 0].round(6))) > 1:
+    if paired and most == np.inf and np.nanmax(waits, initial=0) > 1.0001 * np.nanmin(waits, initial=np.inf):
         account.note(f"{name!r} is unevenly spaced, and each row counts as one step; see max_gap=.")
     return Order(
         rows,
@@ -88,28 +90,44 @@ def order(
 def _subjects(cells: Cells, names: list[str]) -> Array:
     """A number for each row's subject, in the sorted order of their ids."""
     subjects = np.zeros(len(cells.frame), np.int64)
+    if len(names) == 1 and (given := cells.frame[names[0]]).dtype == np.int64 and 0 <= given.min() <= given.max() < 2**31:
+        return np.asarray(given)
     for name in names:
-        ids = cells.plain_numbers(name)
-        if ids is None or np.nanmax(np.abs(ids), initial=0) >= 2**53:
-            text = cells.text(name)
-            ids = (
-                cells.numbers(name)[:, 0] if text.dropna().str.fullmatch(r"\d{1,15}([.,]0*)?").all() else text
-            )
-        codes, distinct = pd.factorize(ids, sort=True)
-        cells.refuse(name, pd.Series(codes < 0, cells.frame.index), "is blank; give every row its episode")
-        subjects = subjects * len(distinct) + codes
+        codes, distinct = cells.thinned(name)
+        ids = distinct.text(name)
+        if ids.dropna().str.fullmatch(r"-?\d{1,18}([.,]0*)?").all():
+            ids = ids.str.replace(r"[.,]0*$", "", regex=True).astype("int64[pyarrow]")
+        ranks, known = pd.factorize(ids, sort=True)
+        distinct.refuse(name, pd.Series(ranks < 0, distinct.frame.index), "is blank; give every row its episode")
+        subjects = subjects * len(known) + ranks[codes]
     return subjects
 
 
-def _sorted(cells: Cells, name: str, subjects: Array, time: Array, closing: Array) -> Array:
-    rows = np.argsort(subjects, kind="stable")
-    timed = rows[~np.isnan(time[rows])]
-    if ((np.diff(time[timed]) >= 0) | (np.diff(subjects[timed]) > 0)).all():
-        return rows  # already in order, so a row with no time keeps its place
-    lost = pd.Series(np.isnan(time) & ~closing, cells.frame.index)
+def _sorted(cells: Cells, name: str, subjects: Array, time: Array, closing: Array) -> Rows:
+    """The order by subject and time. Where each subject's rows are in order, one with no time keeps its place."""
+    blank = np.isnan(time)
+    if blank.any() or _is_ascending(subjects):
+        rows = _by_subject(subjects)
+        timed = ~blank[rows] if blank.any() else slice(None)
+        who, when = subjects[rows][timed], time[rows][timed]
+        if ((when[1:] >= when[:-1]) | (who[1:] > who[:-1])).all():
+            return rows
+    lost = pd.Series(blank & ~closing, cells.frame.index)
     cells.refuse(name, lost, "is blank, and the rows are not in order, so its place is unknown")
-    return np.asarray(np.lexsort((time, subjects)))
+    ranks, known = pd.factorize(np.where(blank, np.inf, time), sort=True)
+    # With the position as its last digit, one plain sort of whole numbers is stable, and many times faster.
+    if (int(subjects.max()) + 1) * len(known) * len(time) < 2**63:
+        return np.asarray(np.sort((subjects * len(known) + ranks) * len(time) + np.arange(len(time))) % len(time))
+    return np.asarray(np.lexsort((ranks, subjects)))
+
+
+def _by_subject(subjects: Array) -> Rows:
+    return slice(None) if _is_ascending(subjects) else np.argsort(subjects, kind="stable")
+
+
+def _is_ascending(values: Array) -> bool:
+    return bool((values[1:] >= values[:-1]).all())
 
 
 def _changes(values: Array) -> Array:
-    return np.asarray(np.diff(values, prepend=-1) != 0)
+    return np.append(True, values[1:] != values[:-1])

@@ -24,6 +24,12 @@ def readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[list[Array
         return [_days(pd.to_datetime(column, utc=True))], True
     if pd.api.types.is_timedelta64_dtype(column):
         return [(column / pd.Timedelta(days=1)).to_numpy()], True
+    codes, distinct = cells.thinned(name)
+    ways, dated = _typed_readings(distinct, name, dayfirst)
+    return [way[codes] for way in ways], dated
+
+
+def _typed_readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[list[Array], bool]:
     text = cells.text(name)
     if text.dropna().str.fullmatch(r"[-+]?[\d ]*[.,]?\d*").all():
         return [cells.numbers(name)[:, 0]], False

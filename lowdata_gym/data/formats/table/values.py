@@ -42,7 +42,7 @@ def states(
     for name, labels in account.metadata.get("observation_labels", {}).items():
         how = "numbered from 0" if len(present) == 1 else "one column of 0 or 1 each"
         account.note(f"The labels in {name!r} are {how}: {', '.join(labels)}.")
-    found = [np.hstack(side) for side in sides]
+    found = list(map(_beside, sides))
     if found[0].shape != found[-1].shape:
         raise LowDataError(
             f"The state has {found[0].shape[1]} numbers and the next state {found[-1].shape[1]}."
@@ -71,10 +71,10 @@ def actions(
         return codes[:, None], declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(
             len(labels)
         )
-    found = np.hstack([cells.numbers(name) for name in names])
+    found = _beside([cells.numbers(name) for name in names])
     if declared is not None:
         return found, _space(cells, names, [found], declared)
-    few = bandit or np.nanmax(np.abs(found), initial=0) < _MOST_LABELS
+    few = bandit or np.fmax.reduce(np.abs(found), axis=None, initial=0) < _MOST_LABELS
     space = _space(
         cells, names, [found], "discrete" if found.shape[1] == 1 and few and _whole(found) else "continuous"
     )
@@ -98,8 +98,9 @@ def _space(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -
     if isinstance(declared, str):
         if declared == "continuous":
             return columns.space_of(*blocks)
-        known = [np.nan_to_num(part, posinf=0, neginf=0).astype(np.int64) for part in blocks]
-        axes = [columns.space_of(*(part[:, i] for part in known)) for i in range(block.shape[1])]
+        ends = (extreme.reduce(part, axis=0, initial=0) for part in blocks for extreme in (np.fmin, np.fmax))
+        known = np.nan_to_num(list(ends), posinf=0, neginf=0).astype(np.int64)
+        axes = list(map(columns.space_of, known.T))
         declared = axes[0] if len(axes) == 1 else spaces.Tuple(axes)
     if not isinstance(declared, spaces.Space) or _width(declared) != block.shape[1]:
         raise LowDataError(
@@ -108,11 +109,16 @@ def _space(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -
     outside = np.zeros(len(block), bool)
     for part in blocks:
         if not isinstance(declared, spaces.Box | spaces.Dict | spaces.Tuple):
-            outside |= (np.nan_to_num(part) % 1 != 0).any(axis=1)
+            outside |= (part > np.floor(part)).any(axis=1)
         if isinstance(declared, spaces.Discrete):
             outside |= (part[:, 0] < declared.start) | (part[:, 0] >= declared.start + declared.n)
     cells.refuse(names[0], pd.Series(outside, cells.frame.index), f"is outside {declared}")
     return declared
+
+
+def _beside(blocks: list[Array]) -> Array:
+    """Columns side by side. They stay column by column in memory, as they came, which saves a slow shuffle."""
+    return np.concatenate([block.T for block in blocks]).T
 
 
 def _width(space: Space) -> int:
@@ -120,7 +126,7 @@ def _width(space: Space) -> int:
 
 
 def _whole(block: Array) -> bool:
-    return bool(((block == np.floor(block)) | np.isnan(block)).all())
+    return not (block > np.floor(block)).any()
 
 
 def _numbered_states(name: str, blocks: list[Array]) -> bool:
