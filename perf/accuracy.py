@@ -4,11 +4,11 @@ import sys
 import time
 
 import numpy as np
-from evaluation_systems import CASES
 from joblib import Parallel, delayed
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from evaluation_systems import CASES
 
 SETTINGS = (1, 2, 3, 5, 10, 20, 40)
 FIRST_SEED = 1000  # past the seeds that the method was developed on

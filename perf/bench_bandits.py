@@ -1,10 +1,10 @@
 import gymnasium as gym
 import numpy as np
-from harness import Timing, peak_memory, seconds
 from mabwiser.mab import MAB, LearningPolicy
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from harness import Timing, peak_memory, seconds
 
 ROUNDS = 2000
 REWARDS = np.random.default_rng(0).uniform(0, 0.5, (ROUNDS, 3)).tolist()
@@ -33,9 +33,15 @@ def cases():
         yield Timing(f"{name}, a live round", ours, "MABWiser UCB1", theirs, 5 if name == "UCB" else None)
     for name in NAMES:
         ours = seconds(lambda name=name: ld.run_bandit(getattr(lb, name), env, ROUNDS, 1000, 0)) / ROUNDS / 1000
-        yield Timing(f"{name}, a round in each of 1,000 runs", ours, "MABWiser UCB1", theirs, 1000 if name == "UCB" else None)
+        yield Timing(
+            f"{name}, a round in each of 1,000 runs", ours, "MABWiser UCB1", theirs, 1000 if name == "UCB" else None
+        )
     code = "import gymnasium as g, lowdata_gym as ld, lowdata_baselines as lb; ld.run_bandit(lb.UCB, g.make('LowData/Bandit-v0'), {}, 1000)"
     peaks = " and ".join(f"{peak_memory(code.format(rounds)):.0f}" for rounds in (5000, 50_000))
     wide = gym.make("LowData/Bandit-v0", means=np.linspace(0.2, 0.8, 500))
     yield Timing("UCB, 500 arms, 100 runs of 5,000 rounds", seconds(lambda: ld.run_bandit(lb.UCB, wide, 5000, 100), 1))
-    yield Timing("UCB, 1,000 runs of 50,000 rounds", seconds(lambda: ld.run_bandit(lb.UCB, env, 50_000, 1000), 1, False), note=f"peak at 5,000 and 50,000 rounds: {peaks} MB")
+    yield Timing(
+        "UCB, 1,000 runs of 50,000 rounds",
+        seconds(lambda: ld.run_bandit(lb.UCB, env, 50_000, 1000), 1, False),
+        note=f"peak at 5,000 and 50,000 rounds: {peaks} MB",
+    )

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 import gymnasium as gym
-from harness import Timing, seconds
 
 import lowdata_gym as ld
+from harness import Timing, seconds
 
 RUNS = 200
 
@@ -24,11 +24,14 @@ def cases():
     env = gym.make("LowData/SinSystem-v0")
     loop = seconds(lambda: [busy(ld.sample(env, 100, seed=seed), None, None, None) for seed in range(RUNS)], 1, False)
     one, two = (
-        seconds(lambda jobs=jobs: ld.benchmark(busy, "sin-evaluation", [100], RUNS, jobs=jobs, progress=False), 1, False) for jobs in (1, 2)
+        seconds(
+            lambda jobs=jobs: ld.benchmark(busy, "sin-evaluation", [100], RUNS, jobs=jobs, progress=False), 1, False
+        )
+        for jobs in (1, 2)
     )
     yield Timing(f"{RUNS} runs of 100 ms, one worker", one, "a plain loop", loop, 1 / 1.1)
     yield Timing("The same, two workers", two, "one worker", one, 1.7)
     with tempfile.TemporaryDirectory() as cache:
-        line, cold = [Path(sys.executable).with_name("lowdata"), "benchmark"], os.environ | {"NUMBA_CACHE_DIR": cache}
+        line, cold = ([Path(sys.executable).with_name("lowdata"), "benchmark"], os.environ | {"NUMBA_CACHE_DIR": cache})
         took = seconds(lambda: subprocess.run(line, env=cold, check=True, capture_output=True), 1, False)
     yield Timing("`lowdata benchmark`, compilation included", took, "one minute", 60.0, 1)

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 import gymnasium as gym
-from harness import Timing, seconds, side_by_side
 from scipy.integrate import solve_ivp
 
 import lowdata_gym as ld
+from harness import Timing, seconds, side_by_side
 from lowdata_gym.systems import SYSTEMS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -54,7 +54,9 @@ def loosest_solver():
 
     def solved(method, tolerance):
         pairs = zip(10**data.observations, data.actions, strict=True)
-        return [solve_ivp(hiv_rates, (0, 5), s, method, args=(a,), rtol=tolerance, atol=1e-9).y[:, -1] for s, a in pairs]
+        return [
+            solve_ivp(hiv_rates, (0, 5), s, method, args=(a,), rtol=tolerance, atol=1e-9).y[:, -1] for s, a in pairs
+        ]
 
     settings = itertools.product(("LSODA", "RK45"), (1e-4, 1e-5, 1e-6))
     accurate = [s for s in settings if abs(solved(*s) / 10**data.next_observations - 1).max() < 1e-4]
@@ -70,6 +72,8 @@ def cases():
     for name in SYSTEMS:
         steps = 5 if "HIV" in name else WIDE_STEPS
         ours, theirs = side_by_side(stepping_wide(f"LowData/{name}", steps), stepping_wide("CartPole-v1", WIDE_STEPS))
-        yield Timing(f"{name}, 4,096 wide", ours / steps, "vector CartPole", theirs / WIDE_STEPS, None if "HIV" in name else 2)
+        yield Timing(
+            f"{name}, 4,096 wide", ours / steps, "vector CartPole", theirs / WIDE_STEPS, None if "HIV" in name else 2
+        )
     ours, theirs = import_seconds()
     yield Timing("`import lowdata_gym`, after Gymnasium", ours, "`import gymnasium`", theirs, 4)

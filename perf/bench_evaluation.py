@@ -2,12 +2,12 @@ import importlib.util
 
 import gymnasium as gym
 import numpy as np
-from harness import Timing, seconds, side_by_side
 from scipy.spatial import cKDTree
 from sklearn.neighbors import KNeighborsRegressor
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from harness import Timing, seconds, side_by_side
 from lowdata_gym.systems.sin_system import reference_policy
 
 ENV = gym.make("LowData/SinSystem-v0")
@@ -34,7 +34,9 @@ def cases():
     for rows in (100, 2500, 100_000):
         some = data[:rows]
         assert np.isclose(lb.knn_fqi_pe(some, PROBLEM, plain_policy).value, on_scikit_learn(some))
-        ours, theirs = side_by_side(lambda s=some: lb.knn_fqi_pe(s, PROBLEM, plain_policy), lambda s=some: on_scikit_learn(s), 3)
+        ours, theirs = side_by_side(
+            lambda s=some: lb.knn_fqi_pe(s, PROBLEM, plain_policy), lambda s=some: on_scikit_learn(s), 3
+        )
         yield Timing(f"`knn_fqi_pe`, {rows:,} rows", ours, "on scikit-learn", theirs, 5)
     fqe = None
     if importlib.util.find_spec("d3rlpy"):
@@ -44,4 +46,7 @@ def cases():
         ours = seconds(lambda policy=policy: lb.evaluate(data[:2500], PROBLEM, policy))
         yield Timing(f"`evaluate`, 2,500 rows, {name} policy", ours, "d3rlpy's FQE, 10,000 steps", fqe, 50)
     for rows in (25_000, 250_000):
-        yield Timing(f"`evaluate`, {rows:,} rows", seconds(lambda rows=rows: lb.evaluate(data[:rows], PROBLEM, reference_policy), 1, False))
+        yield Timing(
+            f"`evaluate`, {rows:,} rows",
+            seconds(lambda rows=rows: lb.evaluate(data[:rows], PROBLEM, reference_policy), 1, False),
+        )

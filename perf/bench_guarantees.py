@@ -3,11 +3,11 @@ from pathlib import Path
 import gymnasium as gym
 import numba
 import numpy as np
-from harness import Timing, peak_memory, seconds
-from lipschitz_systems import Smooth
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from harness import Timing, peak_memory, seconds
+from lipschitz_systems import Smooth
 
 
 @numba.njit(parallel=True)
@@ -39,7 +39,13 @@ def beside_dense(name, data, target):
     found = []
     theirs = seconds(lambda: found.append(dense(data)), 1, warm=False)
     assert np.isclose(lb.cgrl(data, data.problem).lower_bound, found[0], rtol=1e-10)
-    return Timing(f"`cgrl`, {name}", seconds(lambda: lb.cgrl(data, data.problem), 5 if target > 1 else 1, False), "dense loop", theirs, target)
+    return Timing(
+        f"`cgrl`, {name}",
+        seconds(lambda: lb.cgrl(data, data.problem), 5 if target > 1 else 1, False),
+        "dense loop",
+        theirs,
+        target,
+    )
 
 
 def cases():
@@ -56,9 +62,15 @@ def cases():
     data = Smooth(2, 25).sample(10**6)
     code = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import lowdata_baselines as lb; from lipschitz_systems import Smooth; d = Smooth(2, 25).sample(10**6); lb.lipschitz_bounds(d, d.problem, [0, 1] * 12 + [2]); lb.cgrl(d, d.problem)"
     took = seconds(lambda: lb.lipschitz_bounds(data, data.problem, [0, 1] * 12 + [2]), 1, False)
-    yield Timing("`lipschitz_bounds`, smooth, a million rows", took, note=f"peak, with `cgrl`: {peak_memory(code):.0f} MB")
+    yield Timing(
+        "`lipschitz_bounds`, smooth, a million rows", took, note=f"peak, with `cgrl`: {peak_memory(code):.0f} MB"
+    )
     for dimensions in (1, 2, 3, 5, 10):
         data, plan = Smooth(dimensions, 10, gain=1.0).sample(10_000), [0, 1] * 5
         published, certified = (f(data, data.problem, plan).width for f in (lb.lipschitz_bounds, lb.certify))
         took = seconds(lambda d=data, plan=plan: lb.certify(d, d.problem, plan), 1, False)
-        yield Timing(f"`certify`, {dimensions}-dimensional, 10,000 rows, T = 10", took, note=f"width {certified:.3g}, published {published:.3g}")
+        yield Timing(
+            f"`certify`, {dimensions}-dimensional, 10,000 rows, T = 10",
+            took,
+            note=f"width {certified:.3g}, published {published:.3g}",
+        )

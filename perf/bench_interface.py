@@ -5,12 +5,12 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from harness import Timing, command_seconds, seconds
-from lipschitz_systems import Smooth
 from sklearn.linear_model import Ridge
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from harness import Timing, command_seconds, seconds
+from lipschitz_systems import Smooth
 
 numbers = itertools.count()
 
@@ -32,7 +32,9 @@ def calls(rows):
         "`sample`, Sobol": lambda: ld.sample(env, rows, "sobol"),
         "`sample_at`": lambda: ld.sample_at(env, abs(data.observations[:, :2]), data.actions),
         "`monte_carlo`, that many episodes": lambda: ld.monte_carlo(env, None, rows),
-        "`Transitions`, a mask, `concatenate`, `Problem.of`": lambda: ld.Problem.of(ld.concatenate([episodes, episodes[episodes.rewards < -3]])),
+        "`Transitions`, a mask, `concatenate`, `Problem.of`": lambda: ld.Problem.of(
+            ld.concatenate([episodes, episodes[episodes.rewards < -3]])
+        ),
         "`episodes`": episodes.episodes,
         "`Writer`": write,
         "`save`": lambda: ld.save(data, f"{next(numbers)}.h5"),
@@ -50,8 +52,14 @@ def calls(rows):
         "`fqi_pe`, ridge": lambda: lb.fqi_pe(data, problem, plan, Ridge()),
         "`fqi`": lambda: lb.fqi(data, problem),
         "`evaluate`": lambda: lb.evaluate(data, problem, plan),
-        "`choose_policy`, two by MFMC": lambda: lb.choose_policy(data, problem, {0: plan, 1: plan[::-1]}, 0, 0.1, estimator=lb.mfmc),
-        "The three risk measures": lambda: (lb.value_at_risk(data.rewards, 0.05), lb.conditional_value_at_risk(data.rewards, 0.05), lb.risk_sensitive_return(data.rewards, 0, 0.05)),
+        "`choose_policy`, two by MFMC": lambda: lb.choose_policy(
+            data, problem, {0: plan, 1: plan[::-1]}, 0, 0.1, estimator=lb.mfmc
+        ),
+        "The three risk measures": lambda: (
+            lb.value_at_risk(data.rewards, 0.05),
+            lb.conditional_value_at_risk(data.rewards, 0.05),
+            lb.risk_sensitive_return(data.rewards, 0, 0.05),
+        ),
         "`trajectory_bounds`": lambda: lb.trajectory_bounds(data, problem, plan, np.arange(20)),
         "`lipschitz_bounds`": lambda: lb.lipschitz_bounds(data, problem, plan),
         "`certify`": lambda: lb.certify(data, problem, plan),
@@ -90,7 +98,9 @@ def cases():
         yield Timing(f"{name}, 100,000 rows", seconds(large[name], 1, False), note=f"1,000 rows: {1000 * took:.3g} ms")
     for (name, few), many in zip(commands(1000).items(), commands(100_000).values(), strict=True):
         took = command_seconds(name, *few, repeats=2)
-        yield Timing(f"`lowdata {name}`, 100,000 rows", command_seconds(name, *many, repeats=1), note=f"1,000 rows: {took:.2f} s")
+        yield Timing(
+            f"`lowdata {name}`, 100,000 rows", command_seconds(name, *many, repeats=1), note=f"1,000 rows: {took:.2f} s"
+        )
     for line in (("--help",), ("list",), ("check", "mine.py:estimate"), ("reproduce", "trajectories", "--overwrite")):
         yield Timing(f"`lowdata {' '.join(line[:2])}`", command_seconds(*line))
     ld.benchmark("mfmc", "sin-evaluation", path="results", progress=False)

@@ -4,9 +4,9 @@ import warnings
 import gymnasium as gym
 import minari
 import numpy as np
-from harness import Timing, command_seconds, peak_memory, seconds, side_by_side
 
 import lowdata_gym as ld
+from harness import Timing, command_seconds, peak_memory, seconds, side_by_side
 
 numbers = itertools.count()
 

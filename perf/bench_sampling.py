@@ -1,10 +1,10 @@
 import gymnasium as gym
 import numpy as np
-from harness import Timing, seconds
-from lipschitz_systems import Smooth
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from harness import Timing, seconds
+from lipschitz_systems import Smooth
 
 UNIFORM_BUDGET = 2**16
 
@@ -23,13 +23,30 @@ def cases():
         data = ld.concatenate([ld.load("additive-toy/start-v0"), ld.sample(toy, 10, seed=0)[:added]])
         minmax = seconds(lambda d=data: lb.next_sample(d, d.problem, "minmax"))
         yield Timing(f"A min-max step, toy, {len(data)} rows", minmax, "one second", 1.0, 1)
-        yield Timing("A default step there", seconds(lambda d=data: lb.next_sample(d, d.problem), 20), "a min-max step", minmax, 100)
+        yield Timing(
+            "A default step there",
+            seconds(lambda d=data: lb.next_sample(d, d.problem), 20),
+            "a min-max step",
+            minmax,
+            100,
+        )
     systems, runs = [Smooth(1 + seed % 2, 4, seed) for seed in range(20)], []
-    took = seconds(lambda: runs.extend(lb.sample_until_optimal(s, None, s.problem, budget=200) for s in systems), 1, False)
+    took = seconds(
+        lambda: runs.extend(lb.sample_until_optimal(s, None, s.problem, budget=200) for s in systems), 1, False
+    )
     rows = np.array([len(run.data) for run in runs])
     share = max(rows / list(map(uniform_rows, systems)))
     note = f"{rows.min()} to {rows.max()} rows, mean {rows.mean():.0f}, of 120 reachable; at most {share:.1%} of uniform sampling's"
     yield Timing("A proof on each of 20 smooth systems, T = 4", took / 20, note=note)
     data, env = ld.load("puddle-world/start-v0"), gym.make("LowData/PuddleWorld-v0")
-    took = seconds(lambda: runs.append(lb.sample_until_optimal(env, data, data.problem, budget=4996, progress=False)), 1, False)
-    yield Timing("The puddle world's proof", took, "two minutes", 120.0, 1, f"{len(runs[-1].data):,} rows, gap {runs[-1].gap:.1g}")
+    took = seconds(
+        lambda: runs.append(lb.sample_until_optimal(env, data, data.problem, budget=4996, progress=False)), 1, False
+    )
+    yield Timing(
+        "The puddle world's proof",
+        took,
+        "two minutes",
+        120.0,
+        1,
+        f"{len(runs[-1].data):,} rows, gap {runs[-1].gap:.1g}",
+    )

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
-from harness import Timing, side_by_side
 
 import lowdata_gym as ld
+from harness import Timing, side_by_side
 
 ROWS = 1_000_000
 
@@ -21,7 +21,10 @@ def cases():
     for name, frame in (
         ("a row for each transition", transitions),
         ("a row for each visit", visits),
-        ("shuffled visits with names, dates and labels", clinic.rename(columns={"step": "date"}).sample(frac=1, random_state=0)),
+        (
+            "shuffled visits with names, dates and labels",
+            clinic.rename(columns={"step": "date"}).sample(frac=1, random_state=0),
+        ),
     ):
         frame.to_csv("table.csv", index=False)
         ours, theirs = side_by_side(lambda: ld.load("table.csv"), lambda: pd.read_csv("table.csv"), 2)

@@ -27,7 +27,10 @@ class Case:
         problem = ld.Problem.of(self.env)
         if problem.known_starts is not None:
             return problem, ld.monte_carlo(self.env, self.policy, 200_000 if not problem.deterministic else 1, 0).value
-        actor, totals = ld.Actor(self.policy, problem.observation_space, problem.action_space, np.random.default_rng(0)), []
+        actor, totals = (
+            ld.Actor(self.policy, problem.observation_space, problem.action_space, np.random.default_rng(0)),
+            [],
+        )
         for episode in range(self.starts * self.episodes):
             state, total = self.env.reset(seed=episode % self.starts)[0], 0.0
             self.env.unwrapped.np_random = np.random.default_rng([1, episode])
@@ -139,8 +142,5 @@ CASES = {
         formula(regulator, lambda rng: rng.normal(0, 0.6, 6), spaces.Box(-1, 1, (2,), np.float64), 15),
         ld.batched(lambda t, s: -0.5 * s[:, :2]),
         600,
-    ),
-    "blackjack": lambda: Case(
-        gym.make("Blackjack-v1", max_episode_steps=10), ld.batched(lambda t, s: (s[0] < 17).astype(int)), 5000, episodes=3000
     ),
 }

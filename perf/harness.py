@@ -34,9 +34,7 @@ def seconds(function, repeats=3, warm=True):
 def command_seconds(*arguments, repeats=3, cwd=None):
     """The best wall time of `lowdata ARGUMENTS`, start-up included."""
     line = [Path(sys.executable).with_name("lowdata"), *map(str, arguments)]
-    return seconds(
-        lambda: subprocess.run(line, check=True, capture_output=True, cwd=cwd), repeats, warm=False
-    )
+    return seconds(lambda: subprocess.run(line, check=True, capture_output=True, cwd=cwd), repeats, warm=False)
 
 
 def peak_memory(code):

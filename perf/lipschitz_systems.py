@@ -24,7 +24,7 @@ class Smooth:
 
     def sample(self, rows, seed=0, clustered=False):
         rng = np.random.default_rng(seed)
-        states, actions = rng.uniform(-1, 1, (rows, len(self.turn))), rng.integers(len(self.phases), size=rows)
+        states, actions = (rng.uniform(-1, 1, (rows, len(self.turn))), rng.integers(len(self.phases), size=rows))
         if clustered:  # a few tight clumps, with many exact repeats
             states = states[rng.integers(20, size=rows)] * 0.9 + (0.01 * rng.normal(size=states.shape)).round(3)
         return ld.Transitions(states, actions, *self(states, actions), problem=self.problem)

@@ -8,12 +8,7 @@ from hypothesis import HealthCheck, settings
 from lowdata_gym.cli.main import main
 
 settings.register_profile(
-    "quick",
-    max_examples=40,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
+    "quick", max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1000)
 settings.load_profile("thorough" if os.environ.get("LOWDATA_THOROUGH") else "quick")

@@ -20,6 +20,7 @@ from .evaluation.fqi_pe import knn_fqi_pe as knn_fqi_pe
 from .evaluation.mfmc import ArtificialTrajectories as ArtificialTrajectories
 from .evaluation.mfmc import mfmc as mfmc
 from .evaluation.mfmc_bounds import mfmc_bounds as mfmc_bounds
+from .evaluation.plots import plot_returns as plot_returns
 from .evaluation.risk import choose_policy as choose_policy
 from .evaluation.risk import conditional_value_at_risk as conditional_value_at_risk
 from .evaluation.risk import risk_sensitive_return as risk_sensitive_return
@@ -33,11 +34,10 @@ from .guarantees.certify import certify as certify
 from .guarantees.cgrl import Plan as Plan
 from .guarantees.cgrl import cgrl as cgrl
 from .guarantees.constants import smallest_lipschitz as smallest_lipschitz
+from .guarantees.plots import plot_plan as plot_plan
 from .learning.fqi import fqi as fqi
 from .neighbours.dispersion import dispersion as dispersion
 from .sampling.candidates import candidate_policies as candidate_policies
 from .sampling.candidates import is_compatible as is_compatible
 from .sampling.next_sample import next_sample as next_sample
 from .sampling.optimism import optimality_gap as optimality_gap
-from .evaluation.plots import plot_returns as plot_returns
-from .guarantees.plots import plot_plan as plot_plan

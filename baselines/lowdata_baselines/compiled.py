@@ -10,7 +10,7 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_WORTH_A_THREAD = 4096
+_WORTH_A_THREAD = 2000
 
 
 def kernel(function: Function) -> Function:

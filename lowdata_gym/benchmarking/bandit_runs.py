@@ -67,8 +67,10 @@ def run_bandit(
     random, expected = streams(seed), _means(env, means)
     pay = _payer(env, runs, random.environment)
     agents = getattr(started(strategy, len(expected), random.algorithm), "many", lambda runs: None)(runs)
-    agents = agents or _OneByOne([started(strategy, len(expected), rng) for rng in random.algorithm.spawn(runs)], len(expected))
-    pulls, totals, curves = np.zeros(runs * len(expected), np.int64), np.zeros((2, runs)), np.empty((2, 2, rounds))
+    agents = agents or _OneByOne(
+        [started(strategy, len(expected), rng) for rng in random.algorithm.spawn(runs)], len(expected)
+    )
+    pulls, totals, curves = (np.zeros(runs * len(expected), np.int64), np.zeros((2, runs)), np.empty((2, 2, rounds)))
     best = expected.max()
     gaps, offsets, block = best - expected, np.arange(runs) * len(expected), max(1, _BLOCK // runs)
     for first in range(0, rounds, block):

@@ -21,9 +21,7 @@ def load_code(name: str) -> Any:
     if where.endswith(".py") and not Path(where).is_file():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), where)
     try:
-        found: Any = (
-            _run_file(Path(where).resolve()) if where.endswith(".py") else importlib.import_module(where)
-        )
+        found: Any = _run_file(Path(where).resolve()) if where.endswith(".py") else importlib.import_module(where)
     except Exception as error:
         raise LowDataError(f"{where} could not be loaded: {type(error).__name__}: {error}") from error
     for part in attribute.split("."):

@@ -23,13 +23,19 @@ def learning_curves(summary: Any, settings: Mapping[str, Any]) -> "Figure":
         for i, (algorithm, line) in enumerate(cells.groupby("algorithm", sort=False)):
             colour, failed = COLOURS[i % len(COLOURS)], line[line["failed"] > 0]
             label = literal(algorithm) + f" ({failed['failed'].sum()} failed)" * bool(len(failed))
-            (lines[label],) = axes.plot(line["size"], line["score"], marker=_MARKERS[i % len(_MARKERS)], markersize=4, color=colour)
+            (lines[label],) = axes.plot(
+                line["size"], line["score"], marker=_MARKERS[i % len(_MARKERS)], markersize=4, color=colour
+            )
             axes.fill_between(line["size"], line["low"], line["high"], color=colour, alpha=0.15, linewidth=0)
             axes.plot(failed["size"], failed["score"], "x", color="red", markersize=9)
         if task["goal"] is not None:
             lines["goal"] = axes.axhline(task["goal"], color="0.5", linestyle=":", linewidth=1)
         logarithmic = task["measure"] != "normalised" and (cells["score"] > 0).any()
-        axes.set(xscale="log", yscale="log" if logarithmic else "linear", ylabel=MEASURES.get(task["measure"], task["measure"]))
+        axes.set(
+            xscale="log",
+            yscale="log" if logarithmic else "linear",
+            ylabel=MEASURES.get(task["measure"], task["measure"]),
+        )
         if logarithmic and (cells["score"] == 0).any():
             axes.set_yscale("symlog", linthresh=task["goal"] or cells["score"][cells["score"] > 0].min())
             axes.set_ylim(bottom=0)

@@ -27,7 +27,9 @@ def create(folder: Path, settings: Mapping[str, Any], runs: Iterable[Run] = ()) 
     """Make a new folder of results. One that holds anything is refused."""
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
-        raise FileExistsError(errno.EEXIST, "The folder is not empty; choose a new one, or pass resume=True", str(folder))
+        raise FileExistsError(
+            errno.EEXIST, "The folder is not empty; choose a new one, or pass resume=True", str(folder)
+        )
     with (folder / "settings.json").open("x", encoding="utf-8") as file:
         json.dump({"format_version": FORMAT_VERSION, **settings}, file, indent=2)
     rewrite(folder, runs)
@@ -62,7 +64,10 @@ def rewrite(folder: Path, runs: Iterable[Run]) -> None:
 
 def cells_of(values: Iterable[Any]) -> list[Any]:
     """Values as CSV cells: blank where missing, and text kept from being a formula."""
-    return ["" if value is None or value != value else as_text(value) if isinstance(value, str) else value for value in values]
+    return [
+        "" if value is None or value != value else as_text(value) if isinstance(value, str) else value
+        for value in values
+    ]
 
 
 def _value(kind: Any, cell: str) -> Any:

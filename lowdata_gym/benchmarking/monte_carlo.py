@@ -52,9 +52,7 @@ def monte_carlo(
     if start is not None:
         raise LowDataError(f"{env} cannot be put in a chosen state; leave out start=.")
     first = draw_seed(random.environment)
-    return mean_of(
-        one_by_one(env, problem, actor, episodes, lambda i: env.reset(seed=None if i else first)[0])
-    )
+    return mean_of(one_by_one(env, problem, actor, episodes, lambda i: env.reset(seed=None if i else first)[0]))
 
 
 def one_by_one(env: Any, problem: Problem, actor: Actor, episodes: int, reset: Callable[[int], Any]) -> Array:
@@ -73,9 +71,7 @@ def one_by_one(env: Any, problem: Problem, actor: Actor, episodes: int, reset: C
     return returns
 
 
-def _all_at_once(
-    system: Any, problem: Problem, actor: Actor, episodes: int, rng: np.random.Generator
-) -> Array:
+def _all_at_once(system: Any, problem: Problem, actor: Actor, episodes: int, rng: np.random.Generator) -> Array:
     returns, running = np.zeros(episodes), np.arange(episodes)
     states = valid_states("start", problem, problem.starts)[running % len(problem.starts)]
     for t in range(problem.horizon):

@@ -92,7 +92,9 @@ def pairings(tasks: Any, algorithms: Any) -> list[tuple[Task, dict[str, Callable
     roles = {name: roles_of(algorithm)[: 1 if tasks is None else None] for name, algorithm in named.items()}
     paired = [(task, {name: named[name] for name in named if task.role in roles[name]}) for task in chosen]
     for name in named.keys() - {name for _, fitting in paired for name in fitting}:
-        wanted = dict.fromkeys(f"{'an' if task.role[0] == 'e' else 'a'} {task.role} takes {SIGNATURES[task.role]}" for task in chosen)
+        wanted = dict.fromkeys(
+            f"{'an' if task.role[0] == 'e' else 'a'} {task.role} takes {SIGNATURES[task.role]}" for task in chosen
+        )
         raise LowDataError(f"{name} takes {_plain(named[name])}, which fits none of the tasks: {'; '.join(wanted)}.")
     if tasks is None:  # only the first task of a role, since an estimator need not give the returns that risk takes
         return list({task.role: (task, fitting) for task, fitting in reversed(paired) if fitting}.values())[::-1]

@@ -61,7 +61,11 @@ class Results:
             wanted = goal.get(name) if isinstance(goal, Mapping) else goal
             cells = summary[summary["task"] == name]
             middle = cells[cells["size"] == np.quantile(cells["size"], 0.5, method="lower")]["score"].median()
-            return [scores.headline(runs, task, next(g for g in (wanted, task["goal"], float(f"{middle:.2g}")) if g is not None))]
+            return [
+                scores.headline(
+                    runs, task, next(g for g in (wanted, task["goal"], float(f"{middle:.2g}")) if g is not None)
+                )
+            ]
 
         return self._by(["task", "algorithm"], headline)
 
@@ -81,7 +85,14 @@ class Results:
                         difference = np.subtract(*scores.score(sides, task["measure"]))
                     low, high = scores.interval(draws, len(shared))
                     failed = sum(int(by_name[name].loc[shared, "value"].isna().sum()) for name in (a, b))
-                    yield {"first": a, "second": b, "difference": difference, "low": low, "high": high, "failed": failed}
+                    yield {
+                        "first": a,
+                        "second": b,
+                        "difference": difference,
+                        "low": low,
+                        "high": high,
+                        "failed": failed,
+                    }
 
         return self._by(["task", "size"], differences)
 
@@ -118,7 +129,10 @@ class Results:
                 "seeds": max(known["seeds"], task["seeds"]),
                 "algorithms": known["algorithms"] | task["algorithms"],
             }
-        versions = {name: " and ".join(dict.fromkeys(r.settings["versions"][name] for r in everyone)) for name in self.settings["versions"]}
+        versions = {
+            name: " and ".join(dict.fromkeys(r.settings["versions"][name] for r in everyone))
+            for name in self.settings["versions"]
+        }
         runs = runs.drop_duplicates(list(ledger.KEY), ignore_index=True)
         return Results(runs, self.settings | {"tasks": tasks, "versions": versions})
 
@@ -134,7 +148,9 @@ class Results:
                 csv.writer(file).writerows([frame.columns, *map(ledger.cells_of, frame.itertuples(index=False))])
         shown, figure = self.tables(), self.plot()
         for style, suffix in (("markdown", "md"), ("latex", "tex")):
-            (folder / f"table.{suffix}").write_text(tables.STYLES[style](shown, tables.provenance(self.settings)), "utf-8")
+            (folder / f"table.{suffix}").write_text(
+                tables.STYLES[style](shown, tables.provenance(self.settings)), "utf-8"
+            )
         for suffix in ("png", "pdf"):
             figure.savefig(folder / f"curves.{suffix}")
 
@@ -144,10 +160,17 @@ class Results:
 
     def _by(self, keys: list[str], rows_of: Any) -> Any:
         """The rows that `rows_of(task's settings, runs)` gives for each group, with names in the order they came."""
-        ranks = [self.runs[key] if key == "size" else pd.Series(pd.factorize(self.runs[key])[0], self.runs.index) for key in keys]
+        ranks = [
+            self.runs[key] if key == "size" else pd.Series(pd.factorize(self.runs[key])[0], self.runs.index)
+            for key in keys
+        ]
         groups = (runs.sort_values("seed", kind="stable") for _, runs in self.runs.groupby(ranks))
         return pd.DataFrame(
-            [runs[keys].iloc[0].to_dict() | row for runs in groups for row in rows_of(self.settings["tasks"][runs["task"].iloc[0]], runs)]
+            [
+                runs[keys].iloc[0].to_dict() | row
+                for runs in groups
+                for row in rows_of(self.settings["tasks"][runs["task"].iloc[0]], runs)
+            ]
         )
 
 

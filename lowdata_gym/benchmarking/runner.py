@@ -86,7 +86,9 @@ def benchmark(
         settings: dict[str, Any] = {"seed": int(seed), "time_limit": time_limit, "tasks": {}, "versions": _versions()}
         plan = [run for task, named in paired for run in _planned(task, named, sizes, seeds, settings)]
         done = _earlier_runs(folder, settings, resume)
-        pending = {executor.submit(worker.perform_isolated, crew, job): run for run, job in plan if _key(run) not in done}
+        pending = {
+            executor.submit(worker.perform_isolated, crew, job): run for run, job in plan if _key(run) not in done
+        }
         stack.callback(lambda: [future.cancel() for future in pending])
         from lowdata_gym.benchmarking.results import Results  # pandas loads while the workers are busy
 
@@ -105,7 +107,11 @@ def benchmark(
 
 
 def _planned(
-    task: Task, named: dict[str, Callable[..., Any]], sizes: Sequence[int] | None, seeds: int | None, settings: dict[str, Any]
+    task: Task,
+    named: dict[str, Callable[..., Any]],
+    sizes: Sequence[int] | None,
+    seeds: int | None,
+    settings: dict[str, Any],
 ) -> Iterator[tuple[ledger.Run, Job]]:
     """A task's runs, each with its job. The task's own settings are added to `settings`."""
     given = task.sizes if sizes is None else [sizes] if isinstance(sizes, int) else sizes
@@ -120,13 +126,16 @@ def _planned(
         "references": [float(f"{reference.value:.9g}") for reference in references.values()],
         "algorithms": {name: _fingerprint(algorithm) for name, algorithm in named.items()},
     }
-    pickled, functions = _pickled(f"The task {task.name}", task), {name: _pickled(name, f) for name, f in named.items()}
+    pickled, functions = (
+        _pickled(f"The task {task.name}", task),
+        {name: _pickled(name, f) for name, f in named.items()},
+    )
     for size, (value, error, floor) in references.items():
         blank = dict.fromkeys(ledger.COLUMNS, math.nan) | {"error": None, "reference": value, "reference_error": error}
         blank |= {"task": task.name, "size": size, "floor": math.nan if floor is None else floor}
         for seed in range(seeds):
             for name, function in functions.items():
-                yield blank | {"algorithm": name, "seed": seed}, Job(pickled, function, size, seed, settings["seed"])
+                yield (blank | {"algorithm": name, "seed": seed}, Job(pickled, function, size, seed, settings["seed"]))
 
 
 def _earlier_runs(folder: Path | None, settings: dict[str, Any], resume: bool) -> dict[tuple[Any, ...], ledger.Run]:
@@ -137,7 +146,9 @@ def _earlier_runs(folder: Path | None, settings: dict[str, Any], resume: bool) -
         return {}
     stored, runs = ledger.read(folder)
     if difference := _difference(stored, settings):
-        raise LowDataError(f"{folder} was run with other settings: {difference}. Resume with the same, or use a new folder.")
+        raise LowDataError(
+            f"{folder} was run with other settings: {difference}. Resume with the same, or use a new folder."
+        )
     ledger.rewrite(folder, runs)
     return {_key(run): run for run in runs}
 
@@ -146,7 +157,11 @@ def _difference(stored: Any, wanted: Any, where: str = "") -> str:
     if stored == wanted:
         return ""
     if not isinstance(stored, dict) or not isinstance(wanted, dict):
-        return f"{where} has changed" if "algorithms" in where and stored and wanted else f"{where} was {stored}, and is now {wanted}"
+        return (
+            f"{where} has changed"
+            if "algorithms" in where and stored and wanted
+            else f"{where} was {stored}, and is now {wanted}"
+        )
     if stored.keys() != wanted.keys():
         return _difference(list(stored), list(wanted), where.replace("algorithms", "the list"))
     return next(filter(None, (_difference(stored[key], wanted[key], f"{where} {key}".strip()) for key in stored)))
@@ -160,7 +175,9 @@ def _pickled(name: str, thing: object) -> bytes:
     try:
         return bytes(cloudpickle.dumps(thing))
     except Exception as error:
-        raise LowDataError(f"{name} cannot be sent to a worker ({error}); open files and locks inside the function.") from error
+        raise LowDataError(
+            f"{name} cannot be sent to a worker ({error}); open files and locks inside the function."
+        ) from error
 
 
 def _fingerprint(algorithm: Any) -> str:
@@ -172,7 +189,9 @@ def _described(thing: Any) -> str:
     if isinstance(thing, functools.partial):
         return _described(thing.func) + repr((thing.args, thing.keywords))
     if inspect.iscode(thing):
-        return repr((thing.co_code, thing.co_names, [_described(c) for c in thing.co_consts if not isinstance(c, frozenset)]))
+        return repr(
+            (thing.co_code, thing.co_names, [_described(c) for c in thing.co_consts if not isinstance(c, frozenset)])
+        )
     if inspect.isfunction(thing):
         enclosed = [cell.cell_contents for cell in thing.__closure__ or ()]
         return repr((thing.__module__, _described(thing.__code__), thing.__defaults__, thing.__kwdefaults__, enclosed))

@@ -78,7 +78,7 @@ def needed(sizes: Array, scores: Array, goal: float, measure: str) -> Array:
         short = goal - scores if measure == "normalised" else np.log(np.maximum(scores, 1e-300) / goal)
         misses = ~(short <= 1e-12)
         first = np.where(misses.any(axis=1), len(sizes) - misses[:, ::-1].argmax(axis=1), 0)
-        before, after, lines = np.maximum(first - 1, 0), np.minimum(first, len(sizes) - 1), np.arange(len(scores))
+        before, after, lines = (np.maximum(first - 1, 0), np.minimum(first, len(sizes) - 1), np.arange(len(scores)))
         share = short[lines, before] / (short[lines, before] - short[lines, after])
     # A count or a gap falls in jumps, so nothing can be said between two sizes.
     share = np.nan_to_num(share, nan=1, posinf=1, neginf=1).clip(0, 1) if measure in ("rmse", "normalised") else 1
@@ -91,8 +91,17 @@ def headline(runs: Any, task: Mapping[str, Any], goal: float) -> dict[str, Any]:
     for _, some in runs.groupby("size"):
         found = terms(some, measure) + (math.nan if some["value"].isna().any() else 0)
         scores.append(score(found, measure))
-        draws.append(score(found[np.random.default_rng(len(scores)).integers(len(found), size=(500, len(found)))], measure))
+        draws.append(
+            score(found[np.random.default_rng(len(scores)).integers(len(found), size=(500, len(found)))], measure)
+        )
     sizes = np.unique(runs["size"]).astype(float)
     low, high = interval(needed(sizes, np.array(draws).T, goal, measure), runs["seed"].nunique())
     transitions = needed(sizes, np.array(scores), goal, measure).item()
-    return {"goal": goal, "transitions": transitions, "low": low, "high": high, "smallest": sizes[0], "largest": sizes[-1]}
+    return {
+        "goal": goal,
+        "transitions": transitions,
+        "low": low,
+        "high": high,
+        "smallest": sizes[0],
+        "largest": sizes[-1],
+    }

@@ -31,12 +31,23 @@ def tables_of(runs: Any, summary: Any, needed: Any, settings: Mapping[str, Any],
         for algorithm, line in cells.groupby("algorithm", sort=False):
             by_size = {cell.size: _cell(cell, intervals) for cell in line.itertuples()}
             last = [number(largest[key].get(algorithm, math.nan), key == "coverage") for key in extras]
-            rows.append([algorithm, *(by_size.get(size, "") for size in sizes), _needed(headlines.loc[algorithm]), *last])
-        truth = f"; truth {own['reference'].iloc[0]:.5g} ± {own['reference_error'].iloc[0]:.2g}" * (task["measure"] == "rmse")
+            rows.append(
+                [algorithm, *(by_size.get(size, "") for size in sizes), _needed(headlines.loc[algorithm]), *last]
+            )
+        truth = f"; truth {own['reference'].iloc[0]:.5g} ± {own['reference_error'].iloc[0]:.2g}" * (
+            task["measure"] == "rmse"
+        )
         title = f"{name} v{task['version']}: {MEASURES.get(task['measure'], task['measure'])}, {own['seed'].nunique()} seeds{truth}"
-        header = ["algorithm", *(f"n = {size:,}" for size in sizes), f"n for {headlines['goal'].iloc[0]:g}", *extras.values()]
+        header = [
+            "algorithm",
+            *(f"n = {size:,}" for size in sizes),
+            f"n for {headlines['goal'].iloc[0]:g}",
+            *extras.values(),
+        ]
         failures = own.dropna(subset="error").groupby("algorithm", sort=False)["error"]
-        tables.append(Table(title, header, rows, [f"{a} failed {len(e)} times; first: {e.iloc[0]}" for a, e in failures]))
+        tables.append(
+            Table(title, header, rows, [f"{a} failed {len(e)} times; first: {e.iloc[0]}" for a, e in failures])
+        )
     return tables
 
 
@@ -80,17 +91,33 @@ def _markdown(tables: list[Table], footer: str) -> str:
 
 
 def _latex(tables: list[Table], footer: str) -> str:
-    words = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless", ">": "textgreater", "±": "textpm", "|": "textbar"}
+    words = {
+        "\\": "textbackslash",
+        "~": "textasciitilde",
+        "^": "textasciicircum",
+        "<": "textless",
+        ">": "textgreater",
+        "±": "textpm",
+        "|": "textbar",
+    }
 
     def text(cell: str) -> str:
-        escaped = (f"\\{words[c]}{{}}" if c in words else f"\\{c}" if c in "&%$#_{}" else f"{{{c}}}" if c in "[]" else c for c in cell)
+        escaped = (
+            f"\\{words[c]}{{}}" if c in words else f"\\{c}" if c in "&%$#_{}" else f"{{{c}}}" if c in "[]" else c
+            for c in cell
+        )
         return " ".join("".join(escaped).split())
 
     lines = ["% Needs \\usepackage{booktabs,graphicx}."]
     for title, header, rows, notes in tables:
         head, *body = (" & ".join(map(text, row)) + r" \\" for row in (header, *rows))
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{text(' '.join([title + '.', *notes, footer]))}}}"]
-        lines += [rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule", head, r"\midrule"]
+        lines += [
+            rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+            r"\toprule",
+            head,
+            r"\midrule",
+        ]
         lines += [*body, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)
 

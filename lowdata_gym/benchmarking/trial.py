@@ -69,7 +69,9 @@ class _Clock:
 
     @functools.cached_property
     def _takes_rng(self) -> bool:
-        return any(p.name == "rng" or p.kind is p.VAR_KEYWORD for p in inspect.signature(self.algorithm).parameters.values())
+        return any(
+            p.name == "rng" or p.kind is p.VAR_KEYWORD for p in inspect.signature(self.algorithm).parameters.values()
+        )
 
 
 @functools.lru_cache(maxsize=2)
@@ -94,7 +96,11 @@ def _seed_globals(seed: int) -> None:
 
 def _reason(error: BaseException) -> str:
     """One line on an exception, with the place in the user's own code."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if not any(part in Path(f.filename).parts for part in _OURS)]
-    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    frames = [
+        f
+        for f in traceback.extract_tb(error.__traceback__)
+        if not any(part in Path(f.filename).parts for part in _OURS)
+    ]
+    where = f" (in {frames[-1].name}, line {frames[-1].lineno})" if frames else ""
     hint = " The data is read-only; change a copy." if "read-only" in str(error) else ""
     return " ".join(f"{type(error).__name__}: {str(error)[:500]}{where}{hint}".split())

@@ -44,7 +44,9 @@ class Worker:
             [sys.executable, "-c", _SERVE, *dict.fromkeys([*crew.search_path, *sys.path])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | limits | {"VECLIB_MAXIMUM_THREADS": str(crew.threads), "LOKY_MAX_CPU_COUNT": str(crew.threads)},
+            env=os.environ
+            | limits
+            | {"VECLIB_MAXIMUM_THREADS": str(crew.threads), "LOKY_MAX_CPU_COUNT": str(crew.threads)},
             cwd=crew.folder if Path(crew.folder).is_dir() else None,
             start_new_session=True,  # Ctrl-C is for the parent to handle
         )
@@ -62,7 +64,10 @@ class Worker:
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self.stop()
             if self._overran:
-                return {"seconds": self.crew.time_limit, "error": f"overran the time limit of {self.crew.time_limit:g} s"}
+                return {
+                    "seconds": self.crew.time_limit,
+                    "error": f"overran the time limit of {self.crew.time_limit:g} s",
+                }
             code = self.process.returncode
             return {"error": f"killed its worker ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"}
         finally:

@@ -52,16 +52,25 @@ def command(
 
 
 def _own_task(
-    env_id: str | None, data: str | None, policy: str | None, behaviour: str | None, horizon: int | None, reference: float | None
+    env_id: str | None,
+    data: str | None,
+    policy: str | None,
+    behaviour: str | None,
+    horizon: int | None,
+    reference: float | None,
 ) -> list[Any]:
     if env_id is None and data is None:
         if any(value is not None for value in (policy, behaviour, horizon, reference)):
-            raise ld.LowDataError("--policy, --behaviour, --horizon and --reference describe a task made with --env or --data.")
+            raise ld.LowDataError(
+                "--policy, --behaviour, --horizon and --reference describe a task made with --env or --data."
+            )
         return []
     name, logging = Path(data).stem if data else str(env_id), ld.load_code(behaviour) if behaviour else None
     if policy is None:
         return [ld.ControlTask(name, env_id, logging, best=reference, data=data, horizon=horizon)]
-    return [ld.EvaluationTask(name, env_id, ld.load_code(policy), logging, reference=reference, data=data, horizon=horizon)]
+    return [
+        ld.EvaluationTask(name, env_id, ld.load_code(policy), logging, reference=reference, data=data, horizon=horizon)
+    ]
 
 
 def _default_folder(latest: bool) -> Path:

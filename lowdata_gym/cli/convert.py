@@ -23,9 +23,7 @@ _COLUMNS = {
 
 def _column_options(command: options.Command) -> options.Command:
     for name, meaning in reversed(_COLUMNS.items()):
-        command = click.option(f"--{name.replace('_', '-')}", multiple=True, metavar="NAMES", help=meaning)(
-            command
-        )
+        command = click.option(f"--{name.replace('_', '-')}", multiple=True, metavar="NAMES", help=meaning)(command)
     return command
 
 
@@ -35,9 +33,7 @@ def _column_options(command: options.Command) -> options.Command:
 @_column_options
 @click.option("--observation-space", metavar="SPACE", help="'continuous', 'discrete' or a number of states.")
 @click.option("--action-space", metavar="SPACE", help="The same, or all the labels, as none,low,high.")
-@click.option(
-    "--action-row", type=click.Choice(["same", "next"]), help="The row that holds a state's action."
-)
+@click.option("--action-row", type=click.Choice(["same", "next"]), help="The row that holds a state's action.")
 @click.option("--reward-row", type=click.Choice(["same", "next"]), help="The row that holds its reward.")
 @click.option("--last-visit", type=click.Choice(["truncated", "terminated"]), help="How the episodes ended.")
 @click.option("--max-gap", type=float, help="Do not join rows further apart in time (days, for dates).")
@@ -58,9 +54,7 @@ def command(source: str, file: str, overwrite: bool, as_json: bool, **stated: An
     output.require_new(file, overwrite)
     for name in _COLUMNS:
         stated[name] = (
-            [part.strip() for text in stated[name] for part in text.split(",") if part]
-            if stated[name]
-            else None
+            [part.strip() for text in stated[name] for part in text.split(",") if part] if stated[name] else None
         )
     for name in ("observation_space", "action_space"):
         stated[name] = _space(stated[name])

@@ -21,9 +21,7 @@ def command(file: str, plot: str | None, overwrite: bool, as_json: bool) -> None
     output.require_new(plot, overwrite)
     found = describe(file)
     problem, metadata = found.pop("problem"), found.pop("metadata")
-    facts = (
-        found | (_problem(problem) if problem else {}) | {k: v for k, v in metadata.items() if k not in found}
-    )
+    facts = found | (_problem(problem) if problem else {}) | {k: v for k, v in metadata.items() if k not in found}
     if plot:
         output.save_figure(ld.plot_coverage(ld.load(file)), plot)
     if as_json:

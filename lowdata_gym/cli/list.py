@@ -29,11 +29,16 @@ def _rows(topic: str) -> list[dict[str, object]]:
     from lowdata_gym.systems import SYSTEMS
 
     if topic == "environments":
-        about = {name: (load_env_creator(system).__doc__ or "").splitlines()[0].partition(": ")[2] for name, system in SYSTEMS.items()}
+        about = {
+            name: (load_env_creator(system).__doc__ or "").splitlines()[0].partition(": ")[2]
+            for name, system in SYSTEMS.items()
+        }
         return [{"id": f"LowData/{name}", "about": text} for name, text in about.items()]
     if topic == "datasets":
         return [{"name": entry.name, "rows": entry.rows, "about": entry.about} for entry in entries().values()]
     if topic == "tasks":
         tasks = sorted(registry.known_tasks().values(), key=lambda task: task.kind)
-        return [{"name": t.name, "version": t.version, "kind": t.kind, "sizes": t.sizes, "about": t.about} for t in tasks]
+        return [
+            {"name": t.name, "version": t.version, "kind": t.kind, "sizes": t.sizes, "about": t.about} for t in tasks
+        ]
     return [{"name": name, "code": entry.value} for name, entry in sorted(registry.known_algorithms().items())]

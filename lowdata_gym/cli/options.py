@@ -15,9 +15,7 @@ Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
-seed_option = click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed."
-)
+seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Random seed.")
 settings_option = click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="An argument of gym.make; repeatable."
 )
@@ -51,10 +49,7 @@ def data_and_problem(command: Command) -> Command:
         from lowdata_gym.data.files import load
 
         data = load(file)
-        stated = {
-            k: options.pop(k)
-            for k in ("start", "horizon", "discount", "region", "deterministic", "lipschitz")
-        }
+        stated = {k: options.pop(k) for k in ("start", "horizon", "discount", "region", "deterministic", "lipschitz")}
         count = options.pop("actions")
         stated["action_space"] = gym.spaces.Discrete(count) if count else None
         command(data=data, problem=_problem(data, stated), **options)

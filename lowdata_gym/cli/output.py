@@ -58,9 +58,7 @@ def shown(value: Any) -> str:
 def require_new(path: str | Path | None, overwrite: bool) -> None:
     """Refuse, before any work is done, an output that would replace a file."""
     if path is not None and not overwrite and Path(path).exists():
-        raise FileExistsError(
-            errno.EEXIST, f"{os.strerror(errno.EEXIST)}; add --overwrite to replace it", str(path)
-        )
+        raise FileExistsError(errno.EEXIST, f"{os.strerror(errno.EEXIST)}; add --overwrite to replace it", str(path))
 
 
 def _strict(value: Any) -> Any:
@@ -109,12 +107,6 @@ def in_command_terms(message: str) -> str:
             return mode
         if flag not in flags:
             return match[0]
-        return (
-            _OPPOSITES.get(flag, flag)
-            if value == "False"
-            else flag
-            if value in ("", "True")
-            else f"{flag} {value}"
-        )
+        return _OPPOSITES.get(flag, flag) if value == "False" else flag if value in ("", "True") else f"{flag} {value}"
 
     return re.sub(r"(?:Problem\.of (?:a )?)?\b([a-z_]+)=('[^']*'|\[\w*\]|\w+)?", spelt, message)

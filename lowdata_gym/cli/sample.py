@@ -10,22 +10,13 @@ from lowdata_gym.cli import options, output
 @click.argument("env_id", metavar="ENV")
 @click.argument("file")
 @click.option("-n", "--rows", type=int, default=2500, show_default=True, help="The number of rows.")
-@click.option(
-    "--design", type=click.Choice(["uniform", "grid", "sobol"]), default="uniform", show_default=True
-)
+@click.option("--design", type=click.Choice(["uniform", "grid", "sobol"]), default="uniform", show_default=True)
 @options.seed_option
 @options.settings_option
 @options.overwrite_option
 @options.json_option
 def command(
-    env_id: str,
-    file: str,
-    rows: int,
-    design: str,
-    seed: int,
-    settings: tuple[str, ...],
-    overwrite: bool,
-    as_json: bool,
+    env_id: str, file: str, rows: int, design: str, seed: int, settings: tuple[str, ...], overwrite: bool, as_json: bool
 ) -> None:
     """Sample isolated transitions from a LowData environment."""
     output.require_new(file, overwrite)

@@ -20,7 +20,7 @@ def as_actions(space: Space, actions: Any, batch: tuple[int, ...] = ()) -> Any:
         return _choices(space, _shaped(actions, batch, ()))
     if isinstance(space, spaces.Box):
         array = _shaped(actions, batch, space.shape).astype(np.float64, copy=False)
-        clipped = np.minimum(np.maximum(array, space.low), space.high)
+        clipped = array.clip(space.low, space.high) if batch else np.minimum(np.maximum(array, space.low), space.high)
         if (total := np.vdot(clipped, clipped)) != total:
             raise LowDataError(f"An action is NaN: {np.array2string(array, threshold=10)}.")
         return clipped

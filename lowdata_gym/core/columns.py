@@ -80,9 +80,7 @@ def stack(space: Space, values: Sequence[Any]) -> Column:
         return assemble(space, (stack(m, [value[k] for value in values]) for k, m in members(space).items()))
     if not isinstance(space, FIXED_SHAPE):
         return objects(values)
-    return np.array(values, dtype=None if len(values) else space.dtype).reshape(
-        len(values), *space.shape or ()
-    )
+    return np.array(values, dtype=None if len(values) else space.dtype).reshape(len(values), *(space.shape or ()))
 
 
 def frozen(column: Column) -> Column:
@@ -136,9 +134,7 @@ def as_column(name: str, values: Any, space: Space | None) -> Column:
     if isinstance(space, COMPOSITE):
         try:
             by_member = isinstance(values, Mapping | tuple)
-            parts = {
-                key: values[key] if by_member else [row[key] for row in values] for key in members(space)
-            }
+            parts = {key: values[key] if by_member else [row[key] for row in values] for key in members(space)}
         except (KeyError, IndexError, TypeError) as error:
             raise LowDataError(f"{name} do not have the members of {space}: {error!r}.") from None
         return assemble(space, (as_column(f"{name}[{k!r}]", parts[k], m) for k, m in members(space).items()))

@@ -15,6 +15,9 @@ def split(space: Space, column: Column) -> tuple[Array, Array]:
     Box entries are measurements, which can be near each other. Entries of Discrete, MultiDiscrete and
     MultiBinary spaces, the characters of a Text and the choice of a OneOf are labels: equal or not.
     """
+    if isinstance(space, spaces.Box):
+        flat = np.ascontiguousarray(column, np.float64).reshape(len(column), space.low.size)
+        return flat, np.empty((len(flat), 0), np.int64)
     if parts := members(space):
         numbers, labels = zip(*(split(member, column[key]) for key, member in parts.items()), strict=True)
         return np.hstack(numbers), np.hstack(labels)
@@ -24,7 +27,7 @@ def split(space: Space, column: Column) -> tuple[Array, Array]:
         flat = np.reshape(column, (len(column), math.prod(space.shape or ())))
     else:
         flat = np.array([spaces.flatten(space, value) for value in column]).reshape(-1, spaces.flatdim(space))
-    cut = 0 if isinstance(space, spaces.Box) else 1 if isinstance(space, spaces.OneOf) else flat.shape[1]
+    cut = 1 if isinstance(space, spaces.OneOf) else flat.shape[1]
     return np.ascontiguousarray(flat[:, cut:], np.float64), np.ascontiguousarray(flat[:, :cut], np.int64)
 
 

@@ -52,9 +52,7 @@ def join_infos(parts: Sequence[Any], counts: Sequence[int]) -> Any:
         keys = dict.fromkeys(key for part in present for key in part)
         return {key: join_infos([(part or {}).get(key) for part in parts], counts) for key in keys}
     if len({_layout(part) for part in present}) > 1:
-        parts = [
-            None if part is None else _as_objects(part, n) for part, n in zip(parts, counts, strict=True)
-        ]
+        parts = [None if part is None else _as_objects(part, n) for part, n in zip(parts, counts, strict=True)]
     like = next(part for part in parts if part is not None)
     filled = [_gaps(n, like) if part is None else part for part, n in zip(parts, counts, strict=True)]
     return (np.ma.concatenate if any(map(np.ma.isMaskedArray, filled)) else np.concatenate)(filled)
@@ -72,10 +70,7 @@ def _present(values: Sequence[Any]) -> tuple[list[int], list[Any]]:
 
 def _block(values: Sequence[Any], kinds: set[type]) -> Array:
     """One numeric array where that changes no value; otherwise one object a row."""
-    if all(
-        issubclass(kind, int | float | complex | np.number | np.bool | np.ndarray | list | tuple)
-        for kind in kinds
-    ):
+    if all(issubclass(kind, int | float | complex | np.number | np.bool | np.ndarray | list | tuple) for kind in kinds):
         try:
             block = np.array(values)
         except ValueError:

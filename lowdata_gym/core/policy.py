@@ -86,6 +86,8 @@ class Actor:
         states = columns.apply(np.array, states)  # the policy may write to what it is given
         if self.batched:
             return as_actions(space, self._call(t, states), (count,))
+        if count == 1 and isinstance(space, spaces.Box | spaces.Discrete):
+            return np.asarray(self.act(t, columns.take(states, 0)))[None]
         if self.open_loop is not None:
             return columns.take(columns.stack(space, [self.act(t, None)]), np.zeros(count, int))
         if self._function == self._at_random and (drawn := self._many_at_random(count)) is not None:
@@ -127,9 +129,7 @@ def _calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:
     parameters = [p for p in signature.parameters.values() if p.name != "rng"]
     keywords = {"rng": None} if "rng" in signature.parameters else {}
     time_names = ("t", "time", "step", "timestep")
-    named_time = [
-        i for i, p in enumerate(parameters) if p.name in time_names and (i == 0 or p.default is p.empty)
-    ]
+    named_time = [i for i, p in enumerate(parameters) if p.name in time_names and (i == 0 or p.default is p.empty)]
     open_ended = bool(parameters) and parameters[0].kind is inspect.Parameter.VAR_POSITIONAL
     for count in () if any(named_time) else (2,) if named_time or open_ended else (1, 2):
         try:
@@ -137,6 +137,4 @@ def _calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:
         except TypeError:
             continue
         return count == 2, bool(keywords)
-    raise LowDataError(
-        f"A policy takes (t, state) or (state), and optionally rng; this one takes {signature}."
-    )
+    raise LowDataError(f"A policy takes (t, state) or (state), and optionally rng; this one takes {signature}.")

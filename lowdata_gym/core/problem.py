@@ -70,12 +70,8 @@ class Problem:
         if not isinstance(self.action_space, spaces.Space):
             raise LowDataError(f"action_space must be a Gymnasium space, not {self.action_space!r}.")
         shape = self.observation_space.shape
-        if self.region is not None and (
-            not isinstance(self.region, spaces.Box) or self.region.shape != shape
-        ):
-            raise LowDataError(
-                f"region must be a gymnasium.spaces.Box of shape {shape}, not {self.region!r}."
-            )
+        if self.region is not None and (not isinstance(self.region, spaces.Box) or self.region.shape != shape):
+            raise LowDataError(f"region must be a gymnasium.spaces.Box of shape {shape}, not {self.region!r}.")
         if self.deterministic not in (None, True, False):
             raise LowDataError(f"deterministic must be True or False, not {self.deterministic!r}.")
         if not isinstance(self.lipschitz, Lipschitz | None):
@@ -99,9 +95,7 @@ class Problem:
     def horizon(self) -> int:
         """T, the number of steps that count."""
         if self.known_horizon is None:
-            raise LowDataError(
-                "The horizon is unknown, as there are no episodes; give Problem.of a horizon=."
-            )
+            raise LowDataError("The horizon is unknown, as there are no episodes; give Problem.of a horizon=.")
         return self.known_horizon
 
     def __eq__(self, other: object) -> bool:
@@ -162,9 +156,7 @@ class Problem:
                 found["region"] = spaces.Box(low, high, dtype=np.float64)
         problem = replace(self, **found, notes=tuple(notes))
         if problem.known_starts is None or problem.known_horizon is None:
-            needs = ["start="] * (problem.known_starts is None) + ["horizon="] * (
-                problem.known_horizon is None
-            )
+            needs = ["start="] * (problem.known_starts is None) + ["horizon="] * (problem.known_horizon is None)
             raise LowDataError(
                 f"The data has no episode with a known beginning; give Problem.of {' and '.join(needs)}."
             )

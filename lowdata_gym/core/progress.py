@@ -17,7 +17,7 @@ def progress_bar(title: str, total: int, shown: bool | None, done: int = 0) -> I
         from rich.console import Console
 
         remarks = progress.TextColumn("{task.description}", markup=False)
-        parts = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), remarks
+        parts = (title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn(), remarks)
         with progress.Progress(*parts, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("", total=total, completed=done)
             yield lambda remark: bar.update(task, advance=1, description=remark)

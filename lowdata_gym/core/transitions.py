@@ -20,15 +20,7 @@ from lowdata_gym.core.infos import as_infos, join_infos
 if TYPE_CHECKING:
     from lowdata_gym.core.problem import Problem
 
-COLUMNS = (
-    "observations",
-    "actions",
-    "rewards",
-    "next_observations",
-    "terminations",
-    "truncations",
-    "timesteps",
-)
+COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations", "timesteps")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -259,8 +251,7 @@ def _episode_marks(made: Mapping[str, Column], numbered: bool) -> tuple[Array, A
     leads_on = np.zeros(len(steps), bool)
     if unflagged[:-1].any():
         leads_on[:-1] = columns.equal_rows(
-            columns.take(made["next_observations"], slice(-1)),
-            columns.take(made["observations"], slice(1, None)),
+            columns.take(made["next_observations"], slice(-1)), columns.take(made["observations"], slice(1, None))
         )
         leads_on[:-1] &= steps[1:] == np.where(steps[:-1] < 0, -1, steps[:-1] + 1)
         leads_on &= unflagged

@@ -62,12 +62,7 @@ class Entry:
         else:
             data = sample(env, self.rows, self.design, self.seed)
         recipe = {"rows": self.rows, "design": self.design, "code": self.code}
-        described = {
-            "name": self.name,
-            "about": self.about,
-            "recipe": recipe,
-            "references": dict(self.references),
-        }
+        described = {"name": self.name, "about": self.about, "recipe": recipe, "references": dict(self.references)}
         return data.replace(metadata=data.metadata | described)
 
 

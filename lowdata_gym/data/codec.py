@@ -39,9 +39,7 @@ def sealed(value: Any) -> Any:
     return msgpack.ExtType(SEALED, pack(value))
 
 
-def storable(
-    info: Mapping[Any, Any], left_out: Callable[[str, Any], None], prefix: str = ""
-) -> dict[Any, Any]:
+def storable(info: Mapping[Any, Any], left_out: Callable[[str, Any], None], prefix: str = "") -> dict[Any, Any]:
     """`info` without the values that cannot be packed; `left_out` is told the name and value of each."""
     kept = {}
     for key, value in info.items():
@@ -59,9 +57,7 @@ def storable(
 def _extend(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufcmM":
         code = ARRAY if isinstance(value, np.ndarray) else SCALAR
-        return msgpack.ExtType(
-            code, msgpack.packb((value.dtype.str, value.shape, np.asarray(value).tobytes()))
-        )
+        return msgpack.ExtType(code, msgpack.packb((value.dtype.str, value.shape, np.asarray(value).tobytes())))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, tuple):

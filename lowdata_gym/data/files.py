@@ -36,9 +36,7 @@ def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitio
         source, data = _find(source, rows)
         if data is not None:
             if options:
-                raise LowDataError(
-                    f"{source} states its own columns and spaces; leave out {', '.join(options)}."
-                )
+                raise LowDataError(f"{source} states its own columns and spaces; leave out {', '.join(options)}.")
             return data
     return _part(formats.read(source, **options), rows)
 
@@ -62,9 +60,7 @@ def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
                 exact.write(data, partial, path.suffix.lower())
         else:
             block = {name: getattr(data, name) for name in (*COLUMNS, "infos")}
-            hdf5_write.write(
-                path, Header.of(data), len(data), lambda: [block], (journal.settings or {}).get("id", "")
-            )
+            hdf5_write.write(path, Header.of(data), len(data), lambda: [block], (journal.settings or {}).get("id", ""))
         journal.remove()
 
 

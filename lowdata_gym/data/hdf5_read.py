@@ -76,9 +76,7 @@ class Stored:
             content = self._rows(node["bytes"], ends[0], ends[-1]).tobytes()
             pieces = [content[a - ends[0] : b - ends[0]] for a, b in pairwise(ends)]
             text = node["kind"] == "text"
-            values = columns.objects(
-                [p.decode("utf-8", "surrogatepass") if text else codec.unpack(p) for p in pieces]
-            )
+            values = columns.objects([p.decode("utf-8", "surrogatepass") if text else codec.unpack(p) for p in pieces])
         return np.ma.MaskedArray(values, self._rows(node["gaps"], start, stop)) if "gaps" in node else values
 
     def _rows(self, path: str, start: int, stop: int) -> Array:

@@ -42,9 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write(
-    path: Path, header: Header, count: int, blocks: Callable[[], Iterable[Block]], journal: str
-) -> None:
+def write(path: Path, header: Header, count: int, blocks: Callable[[], Iterable[Block]], journal: str) -> None:
     """Replace `path` by a file of `count` rows. `journal` is the id of the journal that it makes obsolete.
 
     A later block may widen a column or bring a new info. The blocks are then read a second time.
@@ -115,22 +113,14 @@ class _Shape:
 
     def _node(self, path: str, column: Any) -> Node:
         if isinstance(column, Mapping):
-            members = [
-                [_json_key(key), self._node(f"{path}/{_link_name(key)}", column[key])] for key in column
-            ]
+            members = [[_json_key(key), self._node(f"{path}/{_link_name(key)}", column[key])] for key in column]
             return {"kind": "dict", "group": path, "members": members}
         if isinstance(column, tuple):
             members = [[i, self._node(f"{path}/{i}", member)] for i, member in enumerate(column)]
             return {"kind": "tuple", "group": path, "members": members}
         gaps = {"gaps": f"gaps/{path}"} if np.ma.isMaskedArray(column) else {}
         if column.dtype.kind in "biufc":
-            return {
-                "kind": "array",
-                "values": path,
-                "dtype": column.dtype.str,
-                "shape": column.shape[1:],
-                **gaps,
-            }
+            return {"kind": "array", "values": path, "dtype": column.dtype.str, "shape": column.shape[1:], **gaps}
         if not all(isinstance(value, str) for value in np.ma.compressed(column)) or column.ndim > 1:
             self._not_text.add(path)
         kind = "msgpack" if path in self._not_text else "text"
@@ -180,9 +170,7 @@ def _put(file: Any, node: Node, column: Any, at: int, count: int) -> None:
         rows(node["values"], values)
         return
     if node["kind"] == "text":
-        pieces = [
-            value.encode("utf-8", "surrogatepass") if isinstance(value, str) else b"" for value in values
-        ]
+        pieces = [value.encode("utf-8", "surrogatepass") if isinstance(value, str) else b"" for value in values]
     else:
         pieces = list(map(codec.packer(), values))
     content = np.frombuffer(b"".join(pieces), np.uint8)
@@ -218,9 +206,7 @@ def _json_key(key: Any) -> Any:
 def _link_name(key: Any) -> str:
     """A key as an HDF5 name: percent-encoded, and marked with % where it is not text or not a legal name."""
     name = quote(str(key), safe=" ", errors="surrogatepass")
-    return (
-        name if isinstance(key, str) and name not in ("", ".") else f"%%{name}" + "%" * isinstance(key, str)
-    )
+    return name if isinstance(key, str) and name not in ("", ".") else f"%%{name}" + "%" * isinstance(key, str)
 
 
 def _sync(path: Path, flags: int) -> None:

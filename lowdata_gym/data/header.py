@@ -49,8 +49,7 @@ class Header:
             build_space(json.loads(texts["observation_space"])),
             build_space(json.loads(texts["action_space"])),
             problem and _build_problem(problem),
-            {name: json.loads(texts[name]) for name in _OWN_ATTRIBUTE if name in texts}
-            | json.loads(texts["metadata"]),
+            {name: json.loads(texts[name]) for name in _OWN_ATTRIBUTE if name in texts} | json.loads(texts["metadata"]),
         )
 
 
@@ -73,12 +72,7 @@ def describe_space(space: Space, where: str = "space") -> dict[str, Any]:
         case spaces.Discrete():
             return {"type": "Discrete", "n": int(space.n), "start": int(space.start), **dtype}
         case spaces.MultiDiscrete():
-            return {
-                "type": "MultiDiscrete",
-                "nvec": space.nvec.tolist(),
-                "start": space.start.tolist(),
-                **dtype,
-            }
+            return {"type": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist(), **dtype}
         case spaces.MultiBinary():
             return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
         case spaces.Text():
@@ -91,11 +85,7 @@ def describe_space(space: Space, where: str = "space") -> dict[str, Any]:
             members = [describe_space(member, f"{where}[{i}]") for i, member in enumerate(space.spaces)]
             return {"type": "Tuple" if isinstance(space, spaces.Tuple) else "OneOf", "members": members}
         case spaces.Sequence():
-            return {
-                "type": "Sequence",
-                "of": describe_space(space.feature_space, where),
-                "stack": space.stack,
-            }
+            return {"type": "Sequence", "of": describe_space(space.feature_space, where), "stack": space.stack}
         case spaces.Graph():
             edges = None if space.edge_space is None else describe_space(space.edge_space, where)
             return {"type": "Graph", "nodes": describe_space(space.node_space, where), "edges": edges}

@@ -95,7 +95,12 @@ class Journal:
             raise LowDataError("The recording is closed; open another with mode='append'.")
         tail = self._tail
         # Large rows wait for a larger batch, since each commit waits for the disk.
-        if tail.size > _BATCH_BYTES and (len(tail.rows) > 500 or tail.size > 8 * _BATCH_BYTES) and rows and rows[0][0] not in tail.rows:
+        if (
+            tail.size > _BATCH_BYTES
+            and (len(tail.rows) > 500 or tail.size > 8 * _BATCH_BYTES)
+            and rows
+            and rows[0][0] not in tail.rows
+        ):
             self.settle()
         tail.add(rows)
 
@@ -173,9 +178,7 @@ class Journal:
     def _explained(self, error: Exception) -> Exception:
         name, path = getattr(error, "sqlite_errorname", ""), str(self.path)
         if name.startswith("SQLITE_BUSY"):
-            return BlockingIOError(
-                errno.EAGAIN, "Another writer is using this recording; close it first", path
-            )
+            return BlockingIOError(errno.EAGAIN, "Another writer is using this recording; close it first", path)
         if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")):
             return PermissionError(errno.EACCES, "The journal cannot be opened for writing", path)
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):

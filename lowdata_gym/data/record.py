@@ -90,9 +90,7 @@ def _run_vector(env: VectorRecorder, actor: Actor, seed: int, steps: float, atta
         actions: list[Any] = [None] * env.num_envs
         for t in np.unique(now).tolist():
             members = np.flatnonzero(now == t).tolist()
-            chosen = as_sent(
-                space, actor(t, columns.stack(env.single_observation_space, [states[i] for i in members]))
-            )
+            chosen = as_sent(space, actor(t, columns.stack(env.single_observation_space, [states[i] for i in members])))
             for row, i in enumerate(members):
                 actions[i] = columns.take(chosen, row)
         if attach:

@@ -30,13 +30,9 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
 
     transparent = True
 
-    def __init__(
-        self, env: gym.Env[Any, Any], path: PathLike | None, mode: str = "create", sync: bool = False
-    ) -> None:
+    def __init__(self, env: gym.Env[Any, Any], path: PathLike | None, mode: str = "create", sync: bool = False) -> None:
         if not isinstance(env, gym.Env):
-            raise LowDataError(
-                f"Recorder takes a gymnasium.Env, not {type(env).__name__}; see ld.VectorRecorder."
-            )
+            raise LowDataError(f"Recorder takes a gymnasium.Env, not {type(env).__name__}; see ld.VectorRecorder.")
         super().__init__(env)
         self.writer = writer_for(env, path, mode, sync)
         self._resets_itself = any(isinstance(layer, gym.wrappers.Autoreset) for layer in layers(env))
@@ -48,9 +44,7 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         """Store values with the next step's row, such as `probability=0.25`. They load as infos."""
         self._attached |= values
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._episode, self._ended = None, False
         observation, info = result = self.env.reset(seed=seed, options=options)
         self.writer.note(seed=seed)
@@ -89,9 +83,7 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
 
 def writer_for(env: Any, path: PathLike | None, mode: str, sync: bool) -> Writer:
     """A writer with an environment's spaces, problem and provenance."""
-    return Writer(
-        path, *spaces_of(env), mode=mode, sync=sync, problem=Problem.of(env), metadata=provenance(env)
-    )
+    return Writer(path, *spaces_of(env), mode=mode, sync=sync, problem=Problem.of(env), metadata=provenance(env))
 
 
 def flags_of(terminated: Any, truncated: Any) -> int:

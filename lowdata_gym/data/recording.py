@@ -31,9 +31,7 @@ def is_unfinished(path: Path | None, journal: Journal) -> bool:
 def gathered(path: Path | None, journal: Journal) -> Transitions:
     """The rows of an unfinished recording. Nothing is written, so it works on a full disk."""
     header = _header(journal)
-    return Transitions(
-        **rows.join_blocks(list(_blocks(path, journal)) or [rows.empty_block(header)]), **vars(header)
-    )
+    return Transitions(**rows.join_blocks(list(_blocks(path, journal)) or [rows.empty_block(header)]), **vars(header))
 
 
 def finish(path: Path, journal: Journal) -> None:

@@ -25,9 +25,7 @@ Block = dict[str, Any]
 def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
     """A function that checks a value of `space` and copies it into a form that packs quickly."""
     if isinstance(space, columns.COMPOSITE):
-        parts = [
-            (key, snapshot_of(member, f"{name}[{key!r}]")) for key, member in columns.members(space).items()
-        ]
+        parts = [(key, snapshot_of(member, f"{name}[{key!r}]")) for key, member in columns.members(space).items()]
 
         def composite(value: Any) -> Any:
             try:
@@ -114,9 +112,7 @@ def _closed(block: Block, episode_ends: bool) -> Block:
 def _column(space: Space, values: Sequence[Any]) -> Column:
     if isinstance(space, columns.COMPOSITE):
         members = enumerate(columns.members(space).values())
-        return columns.assemble(
-            space, (_column(member, [value[i] for value in values]) for i, member in members)
-        )
+        return columns.assemble(space, (_column(member, [value[i] for value in values]) for i, member in members))
     if not isinstance(space, columns.FIXED_SHAPE):
         return columns.objects(values)
     kinds, shape = set(map(type, values)), space.shape or ()

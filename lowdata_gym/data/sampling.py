@@ -67,9 +67,7 @@ def _system(env: Any) -> Any:
 
 def _measure(env: Any, states: Array, actions: Array, seed: int | None, design: str) -> Transitions:
     system, batch = _system(env), (len(states),)
-    successors, rewards, stopped = system.step(
-        states, actions, system.disturbances(streams(seed).environment, batch)
-    )
+    successors, rewards, stopped = system.step(states, actions, system.disturbances(streams(seed).environment, batch))
     terminations = np.full(batch, stopped)
     return Transitions(
         states,
@@ -97,9 +95,7 @@ def _design(design: str, n: int, axes: int, choices: int, rng: np.random.Generat
     if side ** max(axes, 1) * choices != n:
         sizes = sorted({max(m, 1) ** max(axes, 1) * choices for m in (math.floor(exact), math.ceil(exact))})
         shape = " × ".join(["m"] * max(axes, 1) + [f"{choices} actions"] * (choices > 1))
-        raise LowDataError(
-            f"A grid has {shape} rows, which {n} is not; use n={' or n='.join(map(str, sizes))}."
-        )
+        raise LowDataError(f"A grid has {shape} rows, which {n} is not; use n={' or n='.join(map(str, sizes))}.")
     ticks = np.linspace(0, 1, side) if side > 1 else np.array([0.5])
     index = np.indices((side,) * max(axes, 1) + (choices,)).reshape(-1, n)
     return ticks[index[:axes]].T, index[-1]

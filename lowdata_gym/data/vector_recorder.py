@@ -29,9 +29,7 @@ class VectorRecorder(gym.vector.VectorWrapper):  # type: ignore[type-arg]
 
     def __init__(self, env: Any, path: PathLike | None, mode: str = "create", sync: bool = False) -> None:
         if not isinstance(env, gym.vector.VectorEnv):
-            raise LowDataError(
-                f"VectorRecorder takes a vector environment, not {type(env).__name__}; see ld.Recorder."
-            )
+            raise LowDataError(f"VectorRecorder takes a vector environment, not {type(env).__name__}; see ld.Recorder.")
         super().__init__(env)
         # The attribute comes first: Gymnasium can share one metadata dict among all environments of a class.
         stated = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode", "NextStep"))
@@ -83,25 +81,16 @@ class VectorRecorder(gym.vector.VectorWrapper):  # type: ignore[type-arg]
             episode = episodes[i]
             if self.autoreset == "SameStep" and ended[i]:
                 if "final_obs" not in info:
-                    raise LowDataError(
-                        "An episode ended, and the info has no 'final_obs' to give its last state."
-                    )
+                    raise LowDataError("An episode ended, and the info has no 'final_obs' to give its last state.")
                 final, final_info = info.pop("final_obs"), info.pop("final_info", {})
                 episodes[i] = writer.begin(observation, info)
                 observation, info = final, final_info
             if self.rows_left > 0:
                 info = (
-                    with_attached(info, {name: entries[i] for name, entries in attached.items()})
-                    if attached
-                    else info
+                    with_attached(info, {name: entries[i] for name, entries in attached.items()}) if attached else info
                 )
                 writer.stage(
-                    episode,
-                    taken[i],
-                    rewards[i],
-                    observation,
-                    flags_of(terminations[i], truncations[i]),
-                    info,
+                    episode, taken[i], rewards[i], observation, flags_of(terminations[i], truncations[i]), info
                 )
                 self.rows_left -= 1
         self._episodes, self._ended = episodes, ended
@@ -136,10 +125,6 @@ def _info_of(infos: Any, member: int) -> dict[str, Any]:
         if not is_mask and (f"_{key}" not in infos or infos[f"_{key}"][member]):
             batched = isinstance(values, list | tuple) or np.ndim(values) > 0
             info[key] = (
-                _info_of(values, member)
-                if isinstance(values, Mapping)
-                else values[member]
-                if batched
-                else values
+                _info_of(values, member) if isinstance(values, Mapping) else values[member] if batched else values
             )
     return info

@@ -1,7 +1,6 @@
 """Rows in, one commit at a time; an HDF5 file out."""
 
 import errno
-import math
 import os
 import uuid
 import warnings
@@ -10,9 +9,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from gymnasium import spaces
 
-from lowdata_gym.core import LowDataError, Problem, Space, Transitions, columns
+from lowdata_gym.core import LowDataError, Problem, Space, Transitions
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.data import codec, recording, rows
 from lowdata_gym.data.hdf5_access import opened
@@ -92,9 +90,7 @@ class Writer:
         if mode == "append" and path is not None and path.exists():
             with opened(path) as file:
                 stored = Stored(file)
-                count = sum(
-                    len(block["rewards"]) for block in stored.blocks()
-                )  # damage shows before we record
+                count = sum(len(block["rewards"]) for block in stored.blocks())  # damage shows before we record
             self._continue(stored.header)
             base |= {"base": stored.digest, "base_rows": count}
         journal.begin(base | {"header": self._header.texts()})
@@ -123,9 +119,7 @@ class Writer:
     ) -> None:
         """Save one isolated transition."""
         flags = rows.ISOLATED | (rows.TERMINATED if terminated else rows.TRUNCATED)
-        self.stage(
-            self.begin(observation), self.snapshot_action(action), reward, next_observation, flags, info
-        )
+        self.stage(self.begin(observation), self.snapshot_action(action), reward, next_observation, flags, info)
         self.commit()
 
     def begin(self, observation: Any, info: Mapping[str, Any] | None = None) -> Episode:
@@ -134,9 +128,7 @@ class Writer:
         kept = codec.sealed(codec.storable(info, self._leave_out, "reset_info/")) if info else None
         return Episode((self._episodes - 1) * rows.EPISODE, self.snapshot_observation(observation), kept)
 
-    def stage(
-        self, episode: Episode, action: Any, reward: Any, observation: Any, flags: int, info: Any
-    ) -> None:
+    def stage(self, episode: Episode, action: Any, reward: Any, observation: Any, flags: int, info: Any) -> None:
         """Queue the next step of an episode for `commit`. `action` comes from `snapshot_action`."""
         if episode.info is not None:
             info = {"reset_info": episode.info, **(info or {})}

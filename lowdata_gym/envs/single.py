@@ -27,9 +27,7 @@ class SystemEnv(gym.Env[Any, Any]):
         self._time = 0
         self._shown: list[tuple[Any, Any, float]] = []
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._begin(options)
         return self.state.copy(), {}

@@ -13,9 +13,7 @@ from lowdata_gym.core.actions import as_actions
 from lowdata_gym.envs.hosting import METADATA, first_states, make_system, picture
 
 # Gymnasium 1.0 has only this mode, and no name for it.
-_NEXT_STEP = (
-    {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP} if hasattr(gym.vector, "AutoresetMode") else {}
-)
+_NEXT_STEP = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP} if hasattr(gym.vector, "AutoresetMode") else {}
 
 
 class SystemVectorEnv(gym.vector.VectorEnv):  # type: ignore[type-arg]
@@ -45,15 +43,11 @@ class SystemVectorEnv(gym.vector.VectorEnv):  # type: ignore[type-arg]
     def _begin(self, options: dict[str, Any] | None) -> None:
         self.states = first_states(self.system.problem, options, self.num_envs)
         self._starts = self.states.copy()
-        self._times = np.zeros(self.num_envs, np.int64)
-        self._ended = np.zeros(self.num_envs, bool)
-        self._shown: list[list[tuple[Any, Any, float]]] = (
-            [[] for _ in self._times] if self.render_mode else []
-        )
+        self._clock, self._first_deadline, self._deadlines = (0, self.horizon, np.full(self.num_envs, self.horizon))
+        self._ended, self._any_ended = np.zeros(self.num_envs, bool), False
+        self._shown: list[list[tuple[Any, Any, float]]] = [[] for _ in self._ended] if self.render_mode else []
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._begin(options)
         return self.states.copy(), {}
@@ -63,22 +57,26 @@ class SystemVectorEnv(gym.vector.VectorEnv):  # type: ignore[type-arg]
         actions = as_actions(self.single_action_space, actions, batch)
         disturbances = self.system.disturbances(self.np_random, batch)
         self.states, rewards, stopped = self.system.step(self.states, actions, disturbances)
-        terminations = np.full(batch, stopped)
-        self._times += 1
-        if restarting.any():
-            self.states[restarting] = self._starts[restarting] = self.system.problem.start
-            rewards[restarting] = terminations[restarting] = self._times[restarting] = 0
-        truncations = self._times >= self.horizon
-        self._ended = terminations | truncations
+        terminations = np.zeros(batch, bool) if stopped is False else np.asarray(stopped)
+        self._clock += 1
+        if self._any_ended:
+            some = slice(None) if restarting.all() else np.flatnonzero(restarting)
+            self.states[some] = self._starts[some] = self.system.problem.start
+            rewards[some] = terminations[some] = 0
+            self._deadlines[some] = self._clock + self.horizon
+            self._first_deadline = self._deadlines.min()
+        due = self._clock >= self._first_deadline
+        truncations = self._deadlines <= self._clock if due else np.zeros(batch, bool)
+        if due or stopped is not False:
+            self._ended = terminations | truncations
+        self._any_ended = due or (stopped is not False and self._ended.any())
         for i, shown in enumerate(self._shown):
             shown.append((actions[i].copy(), self.states[i], float(rewards[i])))
-            if restarting[i]:
+            if self._deadlines[i] == self._clock + self.horizon:
                 shown.clear()
         return self.states.copy(), rewards, terminations, truncations, {}
 
     def render(self) -> tuple[Array, ...] | None:  # type: ignore[override]
         if not self.render_mode:
             return None
-        return tuple(
-            picture(self.system, *episode) for episode in zip(self._starts, self._shown, strict=True)
-        )
+        return tuple(picture(self.system, *episode) for episode in zip(self._starts, self._shown, strict=True))

@@ -37,8 +37,7 @@ class Bandit:
         if (outside := self.means[~(np.abs(self.means - 0.5) <= (1 - self.width) / 2 + 1e-12)]).size:
             raise LowDataError(
                 f"An arm with mean {outside[0]} would pay outside [0, 1]; keep {distribution} means from "
-                f"{self.width / 2:g} to {1 - self.width / 2:g}"
-                + ("." if self.bernoulli else ", or lower width.")
+                f"{self.width / 2:g} to {1 - self.width / 2:g}" + ("." if self.bernoulli else ", or lower width.")
             )
         self.problem = Problem(
             spaces.Discrete(1),

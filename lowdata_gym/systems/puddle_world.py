@@ -1,7 +1,9 @@
 """The deterministic puddle world, after the one on which CGRL was published."""
 
+import math
 from typing import Any
 
+import numba
 import numpy as np
 from gymnasium import spaces
 
@@ -14,6 +16,9 @@ BUMPS = (  # weight, mean and variances of the goal and of the two puddles
     (1.0, (1.0, 1.0), (0.005, 0.005)),
     (-20.0, (0.225, 0.75), (0.05, 0.001)),
     (-20.0, (0.45, 0.6), (0.001, 0.05)),
+)
+_TERMS = np.array(
+    [(w / (2 * math.pi * math.sqrt(vx * vy)), mx, -0.5 / vx, my, -0.5 / vy) for w, (mx, my), (vx, vy) in BUMPS]
 )
 GAPS = (((0.4, 0.25), (0.5, 0.95)), ((-0.1, 0.7), (0.6, 0.8)))  # the corners of what the gap sample leaves out
 OPTIMAL_PLAN = tuple("LRDU".index(move) for move in "DDDDDRRRRRUUURUUUUUURLRLR")
@@ -46,28 +51,27 @@ class PuddleWorld:
         return None
 
     def step(self, states: Array, actions: Array, disturbances: None) -> Step:
-        return states + MOVES.take(actions, axis=0), reward(states), False
+        return states + MOVES.take(actions, axis=0), reward(states[..., 0], states[..., 1]), False
 
     def draw(self, axes: Any, trail: Trail) -> None:
         from matplotlib.colors import SymLogNorm
 
         low, high = min(-0.3, trail.states.min() - 0.1), max(1.3, trail.states.max() + 0.1)
-        rewards = reward(np.mgrid[low:high:240j, low:high:240j].reshape(2, -1).T).reshape(240, 240)
+        rewards = reward(*np.mgrid[low:high:240j, low:high:240j])
         scale = SymLogNorm(1, vmin=-500, vmax=500)
         image = axes.imshow(rewards.T, origin="lower", extent=(low, high) * 2, cmap="RdYlGn", norm=scale)
         axes.figure.colorbar(image, ax=axes, label="reward", shrink=0.8)
         draw_walk(axes, trail.states)
 
 
-def reward(states: Array) -> Array:
+@numba.vectorize(["f8(f8, f8)"], cache=True)  # type: ignore[untyped-decorator]
+def reward(x: Any, y: Any) -> Any:
     """Σ weight × exp(-(x - mx)²/2vx - (y - my)²/2vy) / (2π sqrt(vx vy))."""
-    x, y = states.T.copy()
-    total: Any = 0.0
-    for weight, (mx, my), (vx, vy) in BUMPS:
-        exponent = (x - mx) ** 2 * (-0.5 / vx) + (y - my) ** 2 * (-0.5 / vy)
-        # The floor changes the reward by under 1e-297, and keeps exp off its slow path for underflow.
-        total = total + weight / (2 * np.pi * (vx * vy) ** 0.5) * np.exp(np.maximum(exponent, -690.0))
-    return total  # type: ignore[no-any-return]
+    total = 0.0
+    for bump in range(len(_TERMS)):
+        exponent = (x - _TERMS[bump, 1]) ** 2 * _TERMS[bump, 2] + (y - _TERMS[bump, 3]) ** 2 * _TERMS[bump, 4]
+        total += _TERMS[bump, 0] * math.exp(max(exponent, -500.0))  # underflow is slow, and this adds under 1e-214
+    return total
 
 
 def full_sample() -> tuple[Array, Array]:

@@ -32,7 +32,10 @@ class SinSystem:
         )
 
     def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Array:
-        return self.noise_width * (rng.random(batch) - 0.5)
+        w = rng.random(batch)
+        w -= 0.5
+        w *= self.noise_width
+        return w
 
     def step(self, states: Array, actions: Array, disturbances: Array) -> Step:
         s, a, w = states.T[0], actions.T[0], disturbances

@@ -1,7 +1,9 @@
 """The noisy puddle world of Sutton (1996)."""
 
+import math
 from typing import Any
 
+import numba
 import numpy as np
 from gymnasium import spaces
 
@@ -39,7 +41,7 @@ class SuttonPuddle:
 
     def step(self, states: Array, actions: Array, disturbances: Array) -> Step:
         reached = np.minimum(np.maximum(states + MOVES.take(actions, axis=0) + disturbances, 0.0), 1.0)
-        x, y = reached.T.copy()
+        x, y = reached.T
         return reached, -1 - 400 * depth(x, y), x + y > 1.9
 
     def draw(self, axes: Any, trail: Trail) -> None:
@@ -50,21 +52,14 @@ class SuttonPuddle:
         draw_walk(axes, trail.states)
 
 
-def depth(x: Array, y: Array) -> Array:
+@numba.vectorize(["f8(f8, f8)"], cache=True)  # type: ignore[untyped-decorator]
+def depth(x: Any, y: Any) -> Any:
     """The sum over puddles of 0.1 minus the distance to its segment, where that is positive."""
-    total: Any = 0.0
+    total = 0.0
     for (left, right), (bottom, top) in PUDDLES:
-        across, along = _beyond(x, left, right), _beyond(y, bottom, top)
-        total = total + _positive(0.1 - (across * across + along * along) ** 0.5)
-    return total  # type: ignore[no-any-return]
-
-
-def _beyond(value: Array, low: float, high: float) -> Array:
-    return value - low if low == high else _positive(abs(value - (low + high) / 2) - (high - low) / 2)
-
-
-def _positive(value: Array) -> Array:
-    return (value + abs(value)) * 0.5  # max(value, 0), several times faster than np.maximum on one number
+        across, along = max(left - x, x - right, 0.0), max(bottom - y, y - top, 0.0)
+        total += max(0.1 - math.sqrt(across**2 + along**2), 0.0)
+    return total
 
 
 @batched

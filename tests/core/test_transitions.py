@@ -46,10 +46,7 @@ def test_no_selection_invents_a_transition(rows):
 
 def test_concatenate_keeps_episodes_apart_and_what_agrees():
     problem = ld.Problem.of(chain(), deterministic=True)
-    a, b = (
-        chain(problem=problem, metadata={"x": 1, "y": 1}),
-        chain(problem=problem, metadata={"x": 1, "y": 2}),
-    )
+    a, b = (chain(problem=problem, metadata={"x": 1, "y": 1}), chain(problem=problem, metadata={"x": 1, "y": 2}))
     joined = ld.concatenate([a[:3], b[3:]])
     assert (len(joined.episodes()), joined.problem, joined.metadata) == (2, problem, {"x": 1})
     assert ld.concatenate([a, chain()]).problem is None

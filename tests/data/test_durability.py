@@ -11,10 +11,10 @@ import gymnasium as gym
 import h5py
 import numpy as np
 import pytest
-from support.environments import Counter
 
 import lowdata_gym as ld
 from lowdata_gym.data import hdf5_layout, hdf5_write
+from support.environments import Counter
 
 THOROUGH = bool(os.environ.get("LOWDATA_THOROUGH"))
 TESTS = Path(__file__).parents[1]

@@ -86,8 +86,4 @@ def test_a_version_1_file_still_opens():
     assert (data.actions[0].tolist(), data.actions[1][1]) == ([-1, 0, 1], (1, 2))
     assert (data.rewards.tolist(), data.terminations.tolist()) == ([0.5, 1.5, -2], [False, True, False])
     assert (data.timesteps.tolist(), data.infos["p"].tolist()) == ([0, 1, -1], [0.25, None, 1])
-    assert (data.problem.horizon, data.problem.lipschitz, data.metadata) == (
-        2,
-        ld.Lipschitz(1, 2),
-        {"seed": 7},
-    )
+    assert (data.problem.horizon, data.problem.lipschitz, data.metadata) == (2, ld.Lipschitz(1, 2), {"seed": 7})

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from hypothesis import given
-from support.environments import Counter, Sampler, identical, run
-from support.spaces import any_space
 
 import lowdata_gym as ld
 from lowdata_gym.core.columns import take
 from lowdata_gym.data import journal
+from support.environments import Counter, Sampler, identical, run
+from support.spaces import any_space
 
 ZERO = np.zeros(1)
 MODES = [{"autoreset_mode": mode} for mode in getattr(gym.vector, "AutoresetMode", [])] or [{}]
@@ -51,17 +51,13 @@ def test_every_registered_environment_equals_a_plain_list(env_id):
         data, seen = recorded(gym.make(env_id), 60)
     assert identical(plain, seen)
     for i, (state, action, reward, following, terminated, _, info) in enumerate(plain):
-        stored = take(
-            (data.observations, data.actions, data.rewards, data.next_observations, data.terminations), i
-        )
+        stored = take((data.observations, data.actions, data.rewards, data.next_observations, data.terminations), i)
         assert identical((state, action, float(reward), following, bool(terminated)), stored)
         assert all(np.array_equal(value, data.infos[key][i]) for key, value in info.items())
 
 
 def test_one_episode_of_one_step():
-    env = gym.wrappers.TransformObservation(
-        Counter(1, rewards=[5]), lambda s: 7 * s, Counter.observation_space
-    )
+    env = gym.wrappers.TransformObservation(Counter(1, rewards=[5]), lambda s: 7 * s, Counter.observation_space)
     data = ld.record(env, episodes=1, policy=[1])
     assert (pairs(data), data.actions.tolist(), data.rewards.tolist()) == ([(0, 7)], [[1]], [5])
 
@@ -107,9 +103,7 @@ def test_rewards_as_they_come():
 
 
 def test_images_are_exact():
-    space = spaces.Dict(
-        {"stack/0": spaces.Box(0, 255, (4, 40, 40), np.uint8), "v": spaces.Box(0, 255, (3,), np.uint8)}
-    )
+    space = spaces.Dict({"stack/0": spaces.Box(0, 255, (4, 40, 40), np.uint8), "v": spaces.Box(0, 255, (3,), np.uint8)})
     data, rows = recorded(Sampler(space), 5)
     assert all(identical(row[0], take(data.observations, i)) for i, row in enumerate(rows))
 
@@ -117,9 +111,7 @@ def test_images_are_exact():
 def test_a_late_wider_dtype_is_not_rounded(monkeypatch):
     monkeypatch.setattr(journal, "_BATCH_BYTES", 5)
     drifting = gym.wrappers.TransformObservation(
-        Counter(),
-        lambda s: s.astype(np.float32) if s[0] < 7 else s + 0.1,
-        spaces.Box(0, 99, (1,), np.float32),
+        Counter(), lambda s: s.astype(np.float32) if s[0] < 7 else s + 0.1, spaces.Box(0, 99, (1,), np.float32)
     )
     assert recorded(drifting, 9)[0].next_observations[:, 0].tolist() == [1, 2, 3, 4, 5, 6, 7.1, 8.1, 9.1]
 
@@ -149,9 +141,7 @@ def test_irregular_infos(monkeypatch, batch):
 
 
 def test_reset_infos_and_attached_values():
-    data = ld.record(
-        gym.make("FrozenLake-v1"), episodes=2, seed=0, attach=lambda t, s, a: {"prob": 0.25, "t": t}
-    )
+    data = ld.record(gym.make("FrozenLake-v1"), episodes=2, seed=0, attach=lambda t, s, a: {"prob": 0.25, "t": t})
     assert np.array_equal(~data.infos["reset_info"]["prob"].mask, data.timesteps == 0)
     assert (set(data.infos["prob"]), data.infos["t"].tolist()) == ({0.25}, data.timesteps.tolist())
     assert data.infos["env_prob"] == pytest.approx(1 / 3)

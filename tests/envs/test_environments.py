@@ -7,10 +7,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support.environments import identical, run
 
 import lowdata_gym as ld
 from lowdata_gym.systems import SYSTEMS
+from support.environments import identical, run
 
 IDS = [f"LowData/{name}" for name in SYSTEMS]
 

@@ -6,10 +6,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
-from support.hiv import hiv_rates
 
 import lowdata_gym as ld
 from lowdata_gym.systems import puddle_world, sin_system, sutton_puddle
+from support.hiv import hiv_rates
 
 
 def test_sin_system():
@@ -31,9 +31,7 @@ def test_sin_system_by_quadrature():
     best = random = np.zeros(201)
     for _ in range(15):
         best, random = (
-            pick(
-                (rewards + np.interp(reached[:, 0], states, value)).reshape(201, 200, 10).mean(axis=2), axis=1
-            )
+            pick((rewards + np.interp(reached[:, 0], states, value)).reshape(201, 200, 10).mean(axis=2), axis=1)
             for pick, value in ((np.max, best), (np.mean, random))
         )
     assert (best[50], random[50]) == pytest.approx((2.3505, 1.6282), abs=2e-4)

@@ -11,7 +11,18 @@ import numpy as np
 from gymnasium import spaces
 
 import lowdata_gym as ld
-from lowdata_gym.core import Actor, Array, Column, LowDataError, Policy, Problem, Transitions, checked, columns, counting_number
+from lowdata_gym.core import (
+    Actor,
+    Array,
+    Column,
+    LowDataError,
+    Policy,
+    Problem,
+    Transitions,
+    checked,
+    columns,
+    counting_number,
+)
 from lowdata_gym.core.errors import optional_package, unknown_name
 from lowdata_gym.core.seeds import draw_seed
 
@@ -45,22 +56,33 @@ class _Learnt:
     def act_batch(self, t: int, states: Column) -> Array:
         actions = self.algorithm.predict(_encoded(self._problem, states))
         space = self._problem.action_space
-        return np.reshape(actions + getattr(space, "start", 0), (len(actions), *space.shape or ()))
+        return np.reshape(actions + getattr(space, "start", 0), (len(actions), *(space.shape or ())))
 
     def __call__(self, t: int, state: Any) -> Any:
         return self.act_batch(t, columns.stack(self._problem.observation_space, [state]))[0]
 
 
 def _learn(
-    data: Transitions, problem: Problem, *, name: str = "", steps: int = 0, rng: np.random.Generator | None = None, **config: Any
+    data: Transitions,
+    problem: Problem,
+    *,
+    name: str = "",
+    steps: int = 0,
+    rng: np.random.Generator | None = None,
+    **config: Any,
 ) -> _Learnt:
     problem, space = checked(data, problem), problem.action_space
     with _quiet_d3rlpy(rng) as d3rlpy:
         discrete, algorithms = isinstance(space, spaces.Discrete), vars(d3rlpy.algos)
         kind = (discrete and algorithms.get(f"Discrete{name}Config")) or algorithms.get(f"{name}Config")
         if kind is None:
-            raise unknown_name("d3rlpy algorithm", name, [key.removesuffix("Config") for key in algorithms if key.endswith("Config")])
-        defaults = {"gamma": min(problem.discount, 0.99), "observation_scaler": d3rlpy.preprocessing.StandardObservationScaler()}
+            raise unknown_name(
+                "d3rlpy algorithm", name, [key.removesuffix("Config") for key in algorithms if key.endswith("Config")]
+            )
+        defaults = {
+            "gamma": min(problem.discount, 0.99),
+            "observation_scaler": d3rlpy.preprocessing.StandardObservationScaler(),
+        }
         if isinstance(space, spaces.Box):
             ends = {"minimum": space.low.ravel(), "maximum": space.high.ravel()} if space.is_bounded() else {}
             defaults["action_scaler"] = d3rlpy.preprocessing.MinMaxActionScaler(**ends)
@@ -74,7 +96,13 @@ def _learn(
 
 
 def _estimate(
-    data: Transitions, problem: Problem, policy: Policy, *, steps: int = 0, rng: np.random.Generator | None = None, **config: Any
+    data: Transitions,
+    problem: Problem,
+    policy: Policy,
+    *,
+    steps: int = 0,
+    rng: np.random.Generator | None = None,
+    **config: Any,
 ) -> float:
     problem = checked(data, problem)
     horizon, space = problem.horizon, problem.action_space
@@ -87,7 +115,9 @@ def _estimate(
 
     def chosen(t: int, states: Column) -> Array:
         actions = actor(t, states)
-        return np.asarray(actions - space.start if isinstance(space, spaces.Discrete) else actions.reshape(len(actions), -1))
+        return np.asarray(
+            actions - space.start if isinstance(space, spaces.Discrete) else actions.reshape(len(actions), -1)
+        )
 
     repeated = ld.concatenate(
         Transitions(
@@ -108,7 +138,9 @@ def _estimate(
         # FQE takes an algorithm as its policy, and asks it only for the actions at next observations.
         rows = {state.tobytes(): row for row, state in enumerate(repeated.next_observations)}
         actions = torch.tensor(following, dtype=torch.int64 if following.ndim == 1 else torch.float32)
-        stand_in = SimpleNamespace(predict_best_action=lambda states: actions[[rows.get(s.tobytes(), 0) for s in states.numpy()]])
+        stand_in = SimpleNamespace(
+            predict_best_action=lambda states: actions[[rows.get(s.tobytes(), 0) for s in states.numpy()]]
+        )
         kind = d3rlpy.ope.DiscreteFQE if isinstance(space, spaces.Discrete) else d3rlpy.ope.FQE
         fqe = kind(SimpleNamespace(impl=stand_in), d3rlpy.ope.FQEConfig(**{"gamma": problem.discount} | config))
         _fit(d3rlpy, fqe, repeated, steps)

@@ -26,7 +26,9 @@ def plot_regret(runs: Any, bounds: bool = False, axes: Any = None) -> "Figure":
         colour = axes.plot(rounds, mean, label=literal(name))[0].get_color()
         axes.fill_between(rounds, np.maximum(mean - spread, 0), mean + spread, color=colour, alpha=0.15, linewidth=0)
     if bounds:
-        axes.plot(rounds, ucb_regret_bound(result.means, rounds), "k--", linewidth=1, label="UCB's bound, given the gaps")
+        axes.plot(
+            rounds, ucb_regret_bound(result.means, rounds), "k--", linewidth=1, label="UCB's bound, given the gaps"
+        )
         axes.plot(rounds, ucb_worst_case_bound(len(result.means), rounds), "k:", label="UCB's bound, for any gaps")
         axes.set(xscale="log", yscale="log")
     axes.set(xlabel="round", ylabel="expected regret")

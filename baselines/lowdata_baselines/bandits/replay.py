@@ -44,7 +44,9 @@ def replay(strategy: Callable[..., Any], data: Transitions, *, rng: np.random.Ge
         raise LowDataError(f"The reward of row {wrong[0]} is NaN or infinite." if wrong.size else "The log has 0 rows.")
     count = int(getattr(data.action_space, "n", 0))
     agent, space = started(strategy, count, np.random.default_rng(rng)), spaces.Discrete(count)
-    by_arm = np.split(data.rewards[np.argsort(logged, kind="stable")], np.bincount(logged, minlength=count).cumsum()[:-1])
+    by_arm = np.split(
+        data.rewards[np.argsort(logged, kind="stable")], np.bincount(logged, minlength=count).cumsum()[:-1]
+    )
     left = [iter(rewards.tolist()) for rewards in by_arm]
     arms, rewards = [], []
     while (reward := next(left[arm := int(as_actions(space, agent.select()))], None)) is not None:

@@ -13,7 +13,9 @@ from lowdata_gym.cli import options, output
 @click.command("evaluate")
 @options.data_and_problem
 @click.option("--policy", required=True, help="FILE.py:FUNCTION, or the actions by step, as 4,4,4.")
-@click.option("--method", type=click.Choice(["evaluate", "mfmc", "knn-fqi-pe", "fqi-pe"]), default="evaluate", show_default=True)
+@click.option(
+    "--method", type=click.Choice(["evaluate", "mfmc", "knn-fqi-pe", "fqi-pe"]), default="evaluate", show_default=True
+)
 @click.option("--level", type=float, default=0.05, show_default=True, help="The level of the value at risk.")
 @click.option("--policy-lipschitz", type=float, help="The policy's Lipschitz constant, for guaranteed bounds.")
 @click.option("--plot", metavar="PICTURE", help="Draw the distribution of returns into this file.")
@@ -37,7 +39,7 @@ def evaluate(
     Where the problem is deterministic and has Lipschitz constants, guaranteed bounds are given too.
     """
     output.require_new(plot, overwrite)
-    lb.conditional_value_at_risk([0], level), lb.value_at_risk([0], level)  # refuse a bad level before the work
+    (lb.conditional_value_at_risk([0], level), lb.value_at_risk([0], level))  # refuse a bad level before the work
     acting = ld.load_code(policy) if ":" in policy or ".py" in policy else options.Numbers().convert(policy, None, None)
     estimate = getattr(lb, method.replace("-", "_"))(data, problem, acting, rng=np.random.default_rng(seed))
     result: dict[str, Any] = {"value": estimate.value, "interval": estimate.interval, "level": level}
@@ -46,7 +48,9 @@ def evaluate(
         result["value_at_risk"] = lb.value_at_risk(estimate.returns, level)
         result["conditional_value_at_risk"] = lb.conditional_value_at_risk(estimate.returns, level)
         if level * len(estimate.returns) < 10:
-            notes.append(f"The risk rests on {len(estimate.returns)} returns; this level needs about {10 / level:,.0f}.")
+            notes.append(
+                f"The risk rests on {len(estimate.returns)} returns; this level needs about {10 / level:,.0f}."
+            )
     if (problem.deterministic and problem.lipschitz) or policy_lipschitz is not None:
         try:
             bounds = lb.certify(data, problem, acting, policy_lipschitz)
@@ -65,5 +69,7 @@ def evaluate(
         "conditional_value_at_risk": f"mean of the worst {100 * level:g}%",
         "bounds": "guaranteed bounds",
     }
-    output.print_table(None, None, [(label, result[key]) for key, label in labels.items() if result.get(key) is not None])
+    output.print_table(
+        None, None, [(label, result[key]) for key, label in labels.items() if result.get(key) is not None]
+    )
     output.print_notes(notes)

@@ -23,7 +23,9 @@ def plan(data: ld.Transitions, problem: ld.Problem, plot: str | None, overwrite:
     print_plan(data, problem, best, {"rows": best.rows}, {}, as_json)
 
 
-def print_plan(data: ld.Transitions, problem: ld.Problem, best: Any, more: dict[str, Any], labels: dict[str, str], as_json: bool) -> None:
+def print_plan(
+    data: ld.Transitions, problem: ld.Problem, best: Any, more: dict[str, Any], labels: dict[str, str], as_json: bool
+) -> None:
     """Print a plan with `more` results. Those with a label are shown in the table."""
     result = {"actions": [labelled(data, action) for action in best.actions], "lower_bound": best.lower_bound} | more
     notes = [*data.metadata.get("notes", ()), *problem.notes]

@@ -36,7 +36,9 @@ def reproduce(names: tuple[str, ...], out: str, overwrite: bool, as_json: bool) 
         found[name] = [comparison._asdict() | {"agrees": comparison.agrees} for comparison in comparisons]
         if not as_json:
             rows = [(c.quantity, c.ours, c.expected, c.source, c.verdict) for c in comparisons]
-            output.print_table(f"{name}: {(module.__doc__ or '').splitlines()[0]}", ["", "ours", "expected", "from", ""], rows)
+            output.print_table(
+                f"{name}: {(module.__doc__ or '').splitlines()[0]}", ["", "ours", "expected", "from", ""], rows
+            )
             click.echo()
     if as_json:
         output.print_json(found)

@@ -10,7 +10,9 @@ from lowdata_gym.cli import options
 
 @click.command("suggest")
 @options.data_and_problem
-@click.option("--tolerance", type=click.FloatRange(0), default=0.01, show_default=True, help="The gap that is good enough.")
+@click.option(
+    "--tolerance", type=click.FloatRange(0), default=0.01, show_default=True, help="The gap that is good enough."
+)
 @click.option("--rule", type=click.Choice(["optimistic", "minmax"]), default="optimistic", show_default=True)
 @options.json_option
 def suggest(data: ld.Transitions, problem: ld.Problem, tolerance: float, rule: str, as_json: bool) -> None:
@@ -27,7 +29,10 @@ def suggest(data: ld.Transitions, problem: ld.Problem, tolerance: float, rule: s
     if not proven:
         state, action = lb.next_sample(data, problem, rule, tolerance=tolerance)
         # Rounded to six digits, the state would be measured beside the gap and never close it.
-        result |= {"state": state if as_json else ", ".join(f"{x:.12g}" for x in state.ravel()), "action": labelled(data, action)}
+        result |= {
+            "state": state if as_json else ", ".join(f"{x:.12g}" for x in state.ravel()),
+            "action": labelled(data, action),
+        }
     labels = {"gap": "loses to the optimum at most", "state": "measure next at state", "action": "with action"}
     print_plan(data, problem, outlook.plan, result, labels, as_json)
     if proven and not as_json:

@@ -27,7 +27,9 @@ class Evaluation(Estimate):
     unsupported: float
 
 
-def evaluate(data: Transitions, problem: Problem, policy: Policy, *, rng: np.random.Generator | None = None) -> Evaluation:
+def evaluate(
+    data: Transitions, problem: Problem, policy: Policy, *, rng: np.random.Generator | None = None
+) -> Evaluation:
     """A policy's value, a sample of its returns and a 90% interval, with no tuning and no logging probabilities.
 
     Where states and actions recur, the model is their table of outcomes. Otherwise it is Gaussian processes
@@ -52,7 +54,11 @@ def evaluate(data: Transitions, problem: Problem, policy: Policy, *, rng: np.ran
     if starts > 1 and columns.same_value(columns.take(data.observations, data.timesteps == 0), problem.starts):
         variance += means.var(ddof=1) / starts  # the starts are themselves a sample
     below, above = interval.margins(variance + chance, best, data.rewards, model.generalises)
-    value, unsupported, notes = float(best.returns.mean()), float(best.lostness.mean()), [*problem.notes, model.description]
+    value, unsupported, notes = (
+        float(best.returns.mean()),
+        float(best.lostness.mean()),
+        [*problem.notes, model.description],
+    )
     if unsupported >= _NOTEWORTHY:
         notes.append(
             f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the value is "

@@ -6,14 +6,29 @@ import numpy as np
 
 from lowdata_baselines.learning.regression import QFunction, Regression
 from lowdata_baselines.neighbours.distance import Distance
-from lowdata_gym.core import Actor, Estimate, LowDataError, Policy, Problem, Transitions, checked, columns, counting_number
+from lowdata_gym.core import (
+    Actor,
+    Estimate,
+    LowDataError,
+    Policy,
+    Problem,
+    Transitions,
+    checked,
+    columns,
+    counting_number,
+)
 
 _DRAWS = 4096
 """A stochastic policy is asked about this many times a step, or once for each state if they are more."""
 
 
 def fqi_pe(
-    data: Transitions, problem: Problem, policy: Policy, regressor: Any = None, *, rng: np.random.Generator | None = None
+    data: Transitions,
+    problem: Problem,
+    policy: Policy,
+    regressor: Any = None,
+    *,
+    rng: np.random.Generator | None = None,
 ) -> Estimate:
     """Q_T(s0, π(0, s0)), where Q_0 = 0 and Q_{T-t} is fitted to r + γ Q_{T-t-1}(y, π(t + 1, y)).
 
@@ -55,13 +70,16 @@ def knn_fqi_pe(
     problem, k = checked(data, problem), counting_number("k", k)
     if k > len(data):
         raise LowDataError(f"k is {k:,}, and the data has {len(data):,} rows.")
-    actor, distance = Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem)
+    actor, distance = (Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem))
     successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
     states, count = problem.starts, columns.length(problem.starts)
     shares, value = np.full(count, 1 / count), 0.0
     for t in range(problem.horizon):
         if (draws := _draws(actor, len(shares))) > 1:
-            states, shares = columns.take(states, np.tile(np.arange(len(shares)), draws)), np.tile(shares / draws, draws)
+            states, shares = (
+                columns.take(states, np.tile(np.arange(len(shares)), draws)),
+                np.tile(shares / draws, draws),
+            )
         queries = distance.known_points(states, actor(t, states))
         rows, _ = distance.tree.nearest(queries, k)
         if rows.min() < 0:

@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lowdata_baselines.neighbours.distance import Distance
-from lowdata_gym.core import Actor, Array, Estimate, LowDataError, Policy, Problem, Transitions, checked, columns, counting_number
+from lowdata_gym.core import (
+    Actor,
+    Array,
+    Estimate,
+    LowDataError,
+    Policy,
+    Problem,
+    Transitions,
+    checked,
+    columns,
+    counting_number,
+)
 from lowdata_gym.core.estimate import mean_of
-from lowdata_gym.core.figures import plane_of, new_figure
+from lowdata_gym.core.figures import new_figure, plane_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +80,7 @@ def mfmc(
     problem = checked(data, problem)
     horizon, starts = problem.horizon, columns.length(problem.starts)
     count = _trajectories(data, horizon, starts, trajectories)
-    actor, distance = Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem)
+    actor, distance = (Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem))
     successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
     rows, gaps = np.full((count, horizon), -1), np.zeros((count, horizon))
     for i in range(count):
@@ -81,7 +92,8 @@ def mfmc(
             if row < 0:
                 raise LowDataError(
                     f"Trajectory {i + 1} of {count} found no unused row for action {columns.take(action, 0)} at step "
-                    f"{t}, of {len(data):,} rows in all; " + (f"use trajectories={i} or fewer." if i else "more are needed.")
+                    f"{t}, of {len(data):,} rows in all; "
+                    + (f"use trajectories={i} or fewer." if i else "more are needed.")
                 )
             rows[i, t], state = row, columns.take(successors, slice(row, row + 1))
             if data.terminations[row]:
@@ -101,6 +113,7 @@ def _trajectories(data: Transitions, horizon: int, starts: int, asked: int | Non
         most = len(data) // horizon
         raise LowDataError(
             f"{count:,} trajectories of {horizon:,} steps need {count * horizon:,} transitions, and the data has "
-            f"{len(data):,}; " + (f"use trajectories={most} or fewer." if most else "shorten the horizon, or use lb.evaluate.")
+            f"{len(data):,}; "
+            + (f"use trajectories={most} or fewer." if most else "shorten the horizon, or use lb.evaluate.")
         )
     return count

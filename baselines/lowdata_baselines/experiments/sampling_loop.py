@@ -95,7 +95,9 @@ def sample_until_optimal(
     discrete_actions(problem)
     stated_assumptions(problem)
     if not isinstance(tolerance, Real) or not tolerance >= 0 or not isinstance(budget, int | np.integer) or budget < 0:
-        raise LowDataError(f"tolerance and budget must be at least 0, the budget whole; got {tolerance!r} and {budget!r}.")
+        raise LowDataError(
+            f"tolerance and budget must be at least 0, the budget whole; got {tolerance!r} and {budget!r}."
+        )
     if isinstance(rule, str) and rule not in RULES:
         raise unknown_name("rule", rule, RULES)
     measure, rng = _measurer(source, problem), np.random.default_rng(rng)
@@ -117,7 +119,13 @@ def sample_until_optimal(
                 state, action = _next(rule, outlook, data, problem, tolerance, rng)
                 row = measure(state, action)
                 if writer is not None:
-                    writer.add(row.observations[0], row.actions[0], row.rewards[0], row.next_observations[0], row.terminations[0])
+                    writer.add(
+                        row.observations[0],
+                        row.actions[0],
+                        row.rewards[0],
+                        row.next_observations[0],
+                        row.terminations[0],
+                    )
                 data = ld.concatenate([data, row]) if len(data) else row
                 advance(f"gap {outlook.gap:.4g}" if outlook else "")
         except BaseException as error:
@@ -125,10 +133,19 @@ def sample_until_optimal(
             raise
     if outlook is None:
         raise LowDataError("With no rows and a budget of 0 there is no plan.")
-    return SamplingRun(outlook.plan, outlook.gap, outlook.is_within(tolerance), len(data) - given, data.replace(problem=problem), history)
+    return SamplingRun(
+        outlook.plan,
+        outlook.gap,
+        outlook.is_within(tolerance),
+        len(data) - given,
+        data.replace(problem=problem),
+        history,
+    )
 
 
-def _next(rule: Any, outlook: Outlook | None, data: Transitions, problem: Problem, tolerance: float, rng: np.random.Generator) -> tuple[Any, int]:
+def _next(
+    rule: Any, outlook: Outlook | None, data: Transitions, problem: Problem, tolerance: float, rng: np.random.Generator
+) -> tuple[Any, int]:
     if callable(rule):
         return rule(data, problem, rng=rng)  # type: ignore[no-any-return]
     found = outlook.first_gap(tolerance) if outlook and rule == "optimistic" else None
@@ -139,11 +156,15 @@ def _measurer(source: Any, problem: Problem) -> Callable[[Any, int], Transitions
     """A function from a state and an action to their row."""
     shape = problem.observation_space.shape or ()
     if isinstance(source, gym.Env):
-        stated_assumptions(Problem.of(source, lipschitz=problem.lipschitz, deterministic=Problem.of(source).deterministic is not False))
+        stated_assumptions(
+            Problem.of(source, lipschitz=problem.lipschitz, deterministic=Problem.of(source).deterministic is not False)
+        )
         ld.sample_at(source, problem.starts[:1], [discrete_actions(problem).start])  # refuses one that cannot be placed
         return lambda state, action: ld.sample_at(source, [np.reshape(state, shape)], [action])
     if not callable(source):
-        raise LowDataError(f"The source is an environment or a function (state, action) -> (reward, next_state), not {source!r}.")
+        raise LowDataError(
+            f"The source is an environment or a function (state, action) -> (reward, next_state), not {source!r}."
+        )
 
     def measure(state: Array, action: int) -> Transitions:
         answer = source(np.array(state, float).reshape(shape), int(action))
@@ -151,8 +172,12 @@ def _measurer(source: Any, problem: Problem) -> Callable[[Any, int], Transitions
             return answer
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise LowDataError(f"The measuring function must return (reward, next_state), not {answer!r}.")
-        reward, following = answer[::-1] if np.ndim(answer[0]) > np.ndim(answer[1]) else answer  # the shapes tell a swap
-        return Transitions([np.reshape(state, shape)], [action], [reward], [np.array(following, float)], problem=problem)
+        reward, following = (
+            answer[::-1] if np.ndim(answer[0]) > np.ndim(answer[1]) else answer
+        )  # the shapes tell a swap
+        return Transitions(
+            [np.reshape(state, shape)], [action], [reward], [np.array(following, float)], problem=problem
+        )
 
     return measure
 
@@ -172,6 +197,13 @@ def _opened(path: Path, data: Transitions, problem: Problem) -> tuple["ld.Writer
     lacking = data[np.array([key not in known for key in keys(data)], bool)]
     everything = ld.concatenate([stored, lacking]) if len(lacking) else stored
     writer = ld.Writer(path, stored.observation_space, stored.action_space, mode="append", sync=True)
-    for row in zip(lacking.observations, lacking.actions, lacking.rewards, lacking.next_observations, lacking.terminations, strict=True):
+    for row in zip(
+        lacking.observations,
+        lacking.actions,
+        lacking.rewards,
+        lacking.next_observations,
+        lacking.terminations,
+        strict=True,
+    ):
         writer.add(*row)
     return writer, everything

@@ -54,7 +54,11 @@ class SamplingTask(ld.Task):
             data = ld.concatenate([data, ld.sample_at(env, [answer[0]], [answer[1]])])
             if added >= next_look or added == size:  # neither value ever grows, so a run that is done can stop
                 next_look = 1.1 * added
-                value = len(lb.candidate_policies(data, problem)) if self.measure == "candidates" else lb.optimality_gap(data, problem)
+                value = (
+                    len(lb.candidate_policies(data, problem))
+                    if self.measure == "candidates"
+                    else lb.optimality_gap(data, problem)
+                )
                 if value <= self.reference(size).value:
                     break
         return Outcome(float(value))
@@ -72,15 +76,34 @@ OPTIMISTIC, MINMAX, UNIFORM = map(_sampler, ("optimistic", "minmax", "uniform"))
 
 TASKS = (
     RiskTask(
-        "sin-risk", "LowData/SinSystem-v0", reference_policy, kind="risk", sizes=(100, 400, 2500), goal=0.1,
-        baselines=("mfmc", "evaluate"), about="the 5% value at risk of the policy -s/2, from uniform rows",
+        "sin-risk",
+        "LowData/SinSystem-v0",
+        reference_policy,
+        kind="risk",
+        sizes=(100, 400, 2500),
+        goal=0.1,
+        baselines=("mfmc", "evaluate"),
+        about="the 5% value at risk of the policy -s/2, from uniform rows",
     ),
     SamplingTask(
-        "toy-sampling", "LowData/AdditiveToy-v0", "additive-toy/start-v0", measure="candidates", goal=1, sizes=(3, 6, 16, 100),
-        baselines=("optimistic", "uniform"), about="leave one of 125 policies",
+        "toy-sampling",
+        "LowData/AdditiveToy-v0",
+        "additive-toy/start-v0",
+        measure="candidates",
+        goal=1,
+        sizes=(3, 6, 16, 100),
+        baselines=("optimistic", "uniform"),
+        about="leave one of 125 policies",
     ),
     SamplingTask(
-        "puddle-sampling", "LowData/PuddleWorld-v0", "puddle-world/start-v0", measure="gap", goal=0.01, sizes=(100, 1000, 4996),
-        seeds=1, baselines=("optimistic", "uniform"), about="prove the best of 4^25 plans",
+        "puddle-sampling",
+        "LowData/PuddleWorld-v0",
+        "puddle-world/start-v0",
+        measure="gap",
+        goal=0.01,
+        sizes=(100, 1000, 4996),
+        seeds=1,
+        baselines=("optimistic", "uniform"),
+        about="prove the best of 4^25 plans",
     ),
 )

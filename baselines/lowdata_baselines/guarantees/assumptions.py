@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_baselines.guarantees.constants import Pairs, breaking, close_pairs, contradiction
+from lowdata_baselines.guarantees.constants import PAIRS, Pairs, breaking, close_pairs, contradiction, worst_pairs
 from lowdata_baselines.guarantees.rounding import resolution
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Tree, ungrouped
@@ -42,7 +42,8 @@ class Assumed:
             )
         self.distance, self.rewards = Distance(data, problem), data.rewards
         self.states, self.successors, starts = (
-            split(problem.observation_space, column)[0] for column in (data.observations, data.next_observations, problem.starts)
+            split(problem.observation_space, column)[0]
+            for column in (data.observations, data.next_observations, problem.starts)
         )
         self.starts, which = distinct(starts)
         self.start_shares = np.bincount(which) / len(which)
@@ -58,9 +59,17 @@ class Assumed:
         outcomes, tree = [self.successors, self.rewards[:, None]], self.distance.tree
         if vetted:
             first, second = np.nonzero(tree.rows.groups[vetted:, None] == tree.rows.groups)
-            pairs = Pairs(first + vetted, second, tree.distance(*(tree.rows.coordinates[i] for i in (first + vetted, second))))
+            pairs = Pairs(
+                first + vetted, second, tree.distance(*(tree.rows.coordinates[i] for i in (first + vetted, second)))
+            )
         else:
             pairs = close_pairs(tree, outcomes)
+            if len(self.rewards) ** 2 > PAIRS:  # not every pair is among them
+                far = (
+                    worst_pairs(tree, self.rewards[None], self.lipschitz.reward),
+                    worst_pairs(tree, self.successors.T[:3], self.lipschitz.dynamics),
+                )
+                pairs = Pairs(*map(np.concatenate, zip(pairs, *far, strict=True)))
         for name, values, slack in zip(("dynamics", "reward"), outcomes, self.outcome_slacks, strict=True):
             if (slope := breaking(pairs, values, getattr(self.lipschitz, name), slack)) is not None:
                 raise contradiction(slope, name, getattr(self.lipschitz, name))
@@ -107,7 +116,9 @@ class Assumed:
     def open_loop(self) -> tuple[Array, spaces.Discrete]:  # type: ignore[type-arg]
         """The one start, as a line, and the discrete actions that planning needs."""
         if len(self.starts) > 1:
-            raise LowDataError(f"A plan is for one start state, and the problem has {len(self.starts)}; choose with start=.")
+            raise LowDataError(
+                f"A plan is for one start state, and the problem has {len(self.starts)}; choose with start=."
+            )
         return self.starts, discrete_actions(self.problem)
 
 
@@ -121,7 +132,9 @@ def stated_assumptions(problem: Problem, noise_allowed: bool = False) -> Lipschi
         )
     if problem.lipschitz is None:
         raise LowDataError("The problem has no Lipschitz constants; state them with lipschitz=.")
-    if not isinstance(problem.observation_space, spaces.Box) or not isinstance(problem.action_space, spaces.Box | spaces.Discrete):
+    if not isinstance(problem.observation_space, spaces.Box) or not isinstance(
+        problem.action_space, spaces.Box | spaces.Discrete
+    ):
         raise LowDataError(
             f"Lipschitz constants need Box states and Box or Discrete actions, not {problem.observation_space} and "
             f"{problem.action_space}; give the data an observation_space that is a Box if its states are measurements."
@@ -132,5 +145,7 @@ def stated_assumptions(problem: Problem, noise_allowed: bool = False) -> Lipschi
 def discrete_actions(problem: Problem) -> spaces.Discrete:  # type: ignore[type-arg]
     """The action space of a problem whose plans can be listed."""
     if not isinstance(problem.action_space, spaces.Discrete):
-        raise LowDataError(f"Planning needs discrete actions, and these are continuous: {problem.action_space}; use lb.fqi.")
+        raise LowDataError(
+            f"Planning needs discrete actions, and these are continuous: {problem.action_space}; use lb.fqi."
+        )
     return problem.action_space

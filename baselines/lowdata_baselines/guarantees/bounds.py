@@ -67,7 +67,9 @@ def best_bounds(assumed: Assumed, policy: LipschitzPolicy) -> Bounds:
         assumed.refuse_crossed(lower, upper, policy.lipschitz)
     lower, upper = sorted(float(side @ assumed.start_shares) for side in (lowers, uppers))
     if len(lowers) > 1:
-        return Bounds(lower, upper, notes=(*assumed.problem.notes, "The bounds are on the mean return over the starts."))
+        return Bounds(
+            lower, upper, notes=(*assumed.problem.notes, "The bounds are on the mean return over the starts.")
+        )
     return Bounds(lower, upper, recursion.path([0]), recursion.path([1]), assumed.problem.notes)
 
 
@@ -79,9 +81,16 @@ def trajectory_bounds(
     `rows` gives the row l_t for each step. The other arguments are those of `lipschitz_bounds`.
     """
     assumed = Assumed(data, problem)
-    rule, path, tree = LipschitzPolicy(policy, assumed, policy_lipschitz), np.asarray(rows), assumed.distance.tree
-    if path.shape != (assumed.problem.horizon,) or path.dtype.kind not in "iu" or path.min() < 0 or path.max() >= len(data):
-        raise LowDataError(f"rows must be {assumed.problem.horizon} row numbers from 0 to {len(data) - 1}, not {rows!r}.")
+    rule, path, tree = (LipschitzPolicy(policy, assumed, policy_lipschitz), np.asarray(rows), assumed.distance.tree)
+    if (
+        path.shape != (assumed.problem.horizon,)
+        or path.dtype.kind not in "iu"
+        or path.min() < 0
+        or path.max() >= len(data)
+    ):
+        raise LowDataError(
+            f"rows must be {assumed.problem.horizon} row numbers from 0 to {len(data) - 1}, not {rows!r}."
+        )
     place, total, margin = places(assumed.successor_tree.order), 0.0, 0.0
     for t, slope in reversed(list(enumerate(assumed.slopes(rule.lipschitz)))):
         here = rule.queries(t).take(place[path[t - 1 : t]]) if t else rule.queries(0)

@@ -36,11 +36,14 @@ def certify(
     dimensions, and take longer.
     """
     assumed = Assumed(data, problem)
-    rule, cells = LipschitzPolicy(policy, assumed, policy_lipschitz), counting_number("cells", cells, 10_000_000)
+    rule, cells = (LipschitzPolicy(policy, assumed, policy_lipschitz), counting_number("cells", cells, 10_000_000))
     published = best_bounds(assumed, rule)
     starts = np.array_split(np.arange(len(assumed.starts)), min(len(assumed.starts), _STARTS_APART))
     with np.errstate(over="ignore", invalid="ignore"):
-        lower, upper = sum(assumed.start_shares[some].sum() * _along_sets(assumed, rule, assumed.starts[some], cells) for some in starts)
+        lower, upper = sum(
+            assumed.start_shares[some].sum() * _along_sets(assumed, rule, assumed.starts[some], cells)
+            for some in starts
+        )
     lower, upper = float(np.fmax(lower, published.lower)), float(np.fmin(upper, published.upper))
     assumed.refuse_crossed(lower, upper, rule.lipschitz)
     if lower > upper:
@@ -60,7 +63,9 @@ def _along_sets(assumed: Assumed, policy: LipschitzPolicy, starts: Array, cells:
     # One ball follows the set too. In many dimensions it is far tighter than any box.
     ball, ball_radius = starts[:1], np.linalg.norm(starts - starts[0], axis=1).max()
     for t in range(assumed.horizon):
-        low, high, ball, ball_radius = _enclose(assumed, policy, t, np.vstack([centres, ball]), np.append(radii, ball_radius))
+        low, high, ball, ball_radius = _enclose(
+            assumed, policy, t, np.vstack([centres, ball]), np.append(radii, ball_radius)
+        )
         low, high = np.maximum(low[:-1], low[-1]), np.minimum(high[:-1], high[-1])
         possible = (low <= high).all(axis=1)
         if not possible.any():  # the rows' enclosures of one true outcome do not meet
@@ -79,7 +84,9 @@ def _along_sets(assumed: Assumed, policy: LipschitzPolicy, starts: Array, cells:
     return total
 
 
-def _enclose(assumed: Assumed, policy: LipschitzPolicy, t: int, centres: Array, radii: Array) -> tuple[Array, Array, Array, float]:
+def _enclose(
+    assumed: Assumed, policy: LipschitzPolicy, t: int, centres: Array, radii: Array
+) -> tuple[Array, Array, Array, float]:
     """For each ball of states, a box around its (reward, next state); and for the last, a ball around its next states."""
     space, constants, tree = assumed.problem.observation_space, assumed.lipschitz, assumed.distance.tree
     assert isinstance(space, spaces.Box)

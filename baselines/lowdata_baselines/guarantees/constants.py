@@ -9,7 +9,7 @@ from lowdata_baselines.neighbours.distance import Distance
 from lowdata_baselines.neighbours.tree import Tree
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions, checked, split
 
-_PAIRS = 40_000
+PAIRS = 40_000
 _CHUNK = 2_000_000
 
 
@@ -49,7 +49,7 @@ class Pairs(NamedTuple):
     distances: Array
 
 
-def close_pairs(tree: Tree, outcomes: list[Array], budget: int = _PAIRS) -> Pairs:
+def close_pairs(tree: Tree, outcomes: list[Array], budget: int = PAIRS) -> Pairs:
     """Each row with its nearest in its group: all of them while `budget` pairs allow, and at least three."""
     rows = np.arange(len(tree.order))
     found, distances = tree.own_nearest(min(len(rows), max(4, budget // len(rows))))
@@ -60,6 +60,14 @@ def close_pairs(tree: Tree, outcomes: list[Array], budget: int = _PAIRS) -> Pair
         found, distances = thinned.own_nearest(min(len(rows), max(4, budget // len(rows))))
     first, column = np.nonzero((found >= 0) & (found != np.arange(len(rows))[:, None]))
     return Pairs(rows[first], rows[found[first, column]], distances[first, column])
+
+
+def worst_pairs(tree: Tree, values: Array, constant: float) -> Pairs:
+    """Among all rows, however far apart: for each line of `values`, the pair most over `constant` × distance."""
+    envelope, found = tree.envelope(tree.rows.take(tree.order), values, constant)
+    worst = (envelope - values[:, tree.order]).argmax(axis=1)
+    first, second = tree.order[worst], tree.order[found[np.arange(len(values)), worst]]
+    return Pairs(first, second, tree.distance(tree.rows.coordinates[first], tree.rows.coordinates[second]))
 
 
 def steepest(pairs: Pairs, values: Array, slack: float) -> Slope:
@@ -85,7 +93,9 @@ def contradiction(slope: Slope, name: str, stated: float) -> LowDataError:
     """The refusal of a constant that two rows break."""
     first, second = sorted(slope.rows)
     if slope.value == np.inf:
-        need = f"have the same state and action but differ in {name}, so no Lipschitz constant fits: the system is noisy"
+        need = (
+            f"have the same state and action but differ in {name}, so no Lipschitz constant fits: the system is noisy"
+        )
     else:
         need = f"need a Lipschitz constant {name} >= {slope.value:.6g}, and the problem states {stated:.6g}"
     return LowDataError(f"Rows {first} and {second} {need}. Correct the constants or the rows.")

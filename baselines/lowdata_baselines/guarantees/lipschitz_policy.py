@@ -48,14 +48,19 @@ class LipschitzPolicy:
         """The actions by time, if the policy gives them without looking at the state."""
         shape = self._assumed.problem.observation_space.shape or ()
         try:
-            asked = [[self._actor.act_blindly(t, _Unreadable(shape, self._actor.batched)) for _ in range(8)] for t in range(self._assumed.horizon)]
+            asked = [
+                [self._actor.act_blindly(t, _Unreadable(shape, self._actor.batched)) for _ in range(8)]
+                for t in range(self._assumed.horizon)
+            ]
         except Exception:  # a real fault shows when the policy is next asked, with a real state
             self._actor(0, self._shaped(self._assumed.starts))
             return None
         if any(np.ptp(actions, axis=0).any() for actions in asked):
             raise LowDataError(_STOCHASTIC)
         plan = [actions[0] for actions in asked]
-        probes = self._shaped(np.vstack([self._assumed.starts, self._assumed.successors[:: len(self._assumed.rewards) // 16 + 1]]))
+        probes = self._shaped(
+            np.vstack([self._assumed.starts, self._assumed.successors[:: len(self._assumed.rewards) // 16 + 1]])
+        )
         return plan if all((self._actor(t, probes) == action).all() for t, action in enumerate(plan)) else None
 
     def at(self, t: int, states: Array) -> Points:
@@ -80,7 +85,9 @@ class LipschitzPolicy:
         actions = actions.reshape(len(states), -1)
         some = slice(None, None, len(states) // 64 + 1)
         again = self._actions(t, states[some]).reshape(-1, actions.shape[1])
-        slack = max(4 * resolution(actions), 1e-6 * np.abs(actions).max()) + self.lipschitz * self._assumed.position_error
+        slack = (
+            max(4 * resolution(actions), 1e-6 * np.abs(actions).max()) + self.lipschitz * self._assumed.position_error
+        )
         if np.abs(again - actions[some]).max() > slack:
             raise LowDataError(_STOCHASTIC)
         if (slope := breaking(pairs, actions, self.lipschitz, slack)) is not None:
@@ -104,7 +111,7 @@ class LipschitzPolicy:
         return np.asarray(self._actor(t, self._shaped(states)))
 
     def _shaped(self, states: Array) -> Array:
-        return states.reshape(len(states), *self._assumed.problem.observation_space.shape or ())
+        return states.reshape(len(states), *(self._assumed.problem.observation_space.shape or ()))
 
 
 class _Unreadable:

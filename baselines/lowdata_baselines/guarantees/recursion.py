@@ -7,11 +7,20 @@ taken exactly by `Tree.envelope`, so the published O(T n²) becomes nearly O(T n
 """
 
 from collections.abc import Callable, Iterable
+from typing import Protocol
 
 import numpy as np
 
-from lowdata_baselines.neighbours.tree import Points, Tree
+from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array
+
+
+class Searchable(Protocol):
+    """What the recursion needs of a `Tree`."""
+
+    order: Array
+
+    def envelope(self, queries: Points, weights: Array, slope: float) -> tuple[Array, Array]: ...
 
 
 class Recursion:
@@ -24,7 +33,7 @@ class Recursion:
         place: For each row, which query of a later step is its next state.
     """
 
-    def __init__(self, tree: Tree, rewards: Array, discount: float, place: Array) -> None:
+    def __init__(self, tree: Searchable, rewards: Array, discount: float, place: Array) -> None:
         self._tree, self._rewards, self._discount, self._place = tree, rewards, discount, place
         self._chosen: list[Array] = []
 
@@ -34,9 +43,9 @@ class Recursion:
         for t in reversed(range(len(slopes))):
             values, chosen = self._tree.envelope(queries(t), weights, slopes[t])
             if options > 1:
-                values, chosen = (array.reshape(*array.shape[:-1], options, -1) for array in (values, chosen))
-                worst = values.argmin(axis=-2)[..., None, :]
-                values, chosen = (np.take_along_axis(array, worst, -2)[..., 0, :] for array in (values, chosen))
+                by_option = values.reshape(options, -1)
+                values = by_option.min(axis=0)
+                chosen = chosen.reshape(options, -1)[(by_option == values).argmax(axis=0), np.arange(len(values))]
             self._chosen.insert(0, chosen)
             if t:
                 weights = self._rewards + self._discount * values.take(self._place, axis=-1)

@@ -5,7 +5,7 @@ import numpy as np
 from lowdata_gym.core import Array
 
 _SINGLE, _DOUBLE = float(np.finfo(np.float32).eps), float(np.finfo(np.float64).eps)
-_PROBED = 2000
+_PROBED = 500
 
 
 def resolution(values: Array) -> float:

@@ -37,7 +37,12 @@ class GreedyPolicy:
 
 
 def fqi(
-    data: Transitions, problem: Problem, regressor: Any = None, *, grid: int = 11, rng: np.random.Generator | None = None
+    data: Transitions,
+    problem: Problem,
+    regressor: Any = None,
+    *,
+    grid: int = 11,
+    rng: np.random.Generator | None = None,
 ) -> GreedyPolicy:
     """The greedy policy of Q_1, …, Q_T, where Q_0 = 0 and Q_k is fitted to r + γ max_a Q_{k-1}(y, a).
 
@@ -68,7 +73,9 @@ def _actions(data: Transitions, space: Space, grid: int) -> Array:
         return np.asarray(np.unique(columns.as_column("actions", data.actions, space).astype(np.int64), axis=0))
     low, high = action_range(data, space)
     if (count := counting_number("grid", grid) ** len(low)) > _MOST_ACTIONS:
-        raise LowDataError(f"grid={grid} on {len(low)} axes gives {count:,} actions, and the limit is {_MOST_ACTIONS:,}.")
+        raise LowDataError(
+            f"grid={grid} on {len(low)} axes gives {count:,} actions, and the limit is {_MOST_ACTIONS:,}."
+        )
     return lattice(low, high, grid).reshape(-1, *space.shape)
 
 

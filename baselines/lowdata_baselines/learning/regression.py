@@ -37,7 +37,9 @@ class Regression:
         for inputs, rows in zip(self._inputs, self._members, strict=True):
             model = clone(self._regressor, safe=False)
             settings = model.get_params() if hasattr(model, "get_params") else {}
-            if unseeded := [name for name, value in settings.items() if name.endswith("random_state") and value is None]:
+            if unseeded := [
+                name for name, value in settings.items() if name.endswith("random_state") and value is None
+            ]:
                 model.set_params(**dict.fromkeys(unseeded, draw_seed(self._rng)))
             try:
                 model.fit(inputs, targets[rows])

@@ -46,7 +46,10 @@ def build(points: Array, rows: Array, ends: Array, leaf: int) -> tuple[Array, Ar
         for j in range(axes):
             low, high = np.inf, -np.inf
             if left >= 0:
-                low, high = min(boxes[left, j, 0], boxes[left + 1, j, 0]), max(boxes[left, j, 1], boxes[left + 1, j, 1])
+                low, high = (
+                    min(boxes[left, j, 0], boxes[left + 1, j, 0]),
+                    max(boxes[left, j, 1], boxes[left + 1, j, 1]),
+                )
             else:
                 for i in range(nodes[node, START], nodes[node, STOP]):
                     low, high = min(low, points[j, i]), max(high, points[j, i])
@@ -168,7 +171,10 @@ def nearest(
                 if left >= 0:
                     for child in range(left, left + 2):
                         gap = _to_box(boxes, child, probe, cut, caps)
-                        stack[top], bounds[top] = child, np.inf if gap > outer else lowest[child] if by_number else gap
+                        stack[top], bounds[top] = (
+                            child,
+                            np.inf if gap > outer else lowest[child] if by_number else gap,
+                        )
                         top += 1
                     if bounds[top - 2] < bounds[top - 1]:
                         stack[top - 2], stack[top - 1] = left + 1, left
@@ -222,7 +228,9 @@ def summits(points: Array, nodes: Array, boxes: Array, weights: Array, slope: fl
                 tops[w, node, 0] = max(tops[w, node, 0], tops[w, i, 0] if left >= 0 else weights[w, i])
                 for end in range(tops.shape[2] - 1):
                     weight, x = (tops[w, i, 1 + end], boxes[i, 0, end]) if left >= 0 else (weights[w, i], points[0, i])
-                    tops[w, node, 1 + end] = max(tops[w, node, 1 + end], _less(weight, slope, abs(x - boxes[node, 0, end])))
+                    tops[w, node, 1 + end] = max(
+                        tops[w, node, 1 + end], _less(weight, slope, abs(x - boxes[node, 0, end]))
+                    )
     return tops
 
 
@@ -287,11 +295,16 @@ def envelope(
     Queries that lie together go down the tree as one flock. A node or row is passed over if, even at its
     distance from the flock's box, it cannot beat the least of the flock's best values so far.
     """
-    stack, bounds, gaps, squares = np.empty(_DEPTH, np.int64), np.empty(_DEPTH), np.empty((2, LARGEST_LEAF)), np.empty((2, _FLOCK))
+    stack, bounds, gaps, squares = (
+        np.empty(_DEPTH, np.int64),
+        np.empty(_DEPTH),
+        np.empty((2, LARGEST_LEAF)),
+        np.empty((2, _FLOCK)),
+    )
     around, flock = np.empty((len(caps), 2)), np.empty((len(caps), _FLOCK))
     best, places = np.empty(_FLOCK), np.empty(_FLOCK, np.int64)
     while first < last:
-        size, root = _gather(nodes, boxes, cut, caps, queries, roots, first, last, around, flock), roots[first]
+        size, root = (_gather(nodes, boxes, cut, caps, queries, roots, first, last, around, flock), roots[first])
         lanes = (size + _LANES - 1) // _LANES * _LANES  # whole vectors; the spare lanes repeat the first query
         for w in range(len(weights)):
             for q in range(lanes):

@@ -28,7 +28,9 @@ def state_action_box(data: Transitions, problem: Problem) -> tuple[Array, Array]
     """The corners of the region and, after them, of the continuous actions."""
     space = problem.action_space
     if problem.region is None or not isinstance(space, spaces.Box | spaces.Discrete):
-        raise LowDataError(f"Dispersion needs Box states and Box or Discrete actions, not {problem.observation_space} and {space}.")
+        raise LowDataError(
+            f"Dispersion needs Box states and Box or Discrete actions, not {problem.observation_space} and {space}."
+        )
     low, high = problem.region.low.ravel(), problem.region.high.ravel()
     if isinstance(space, spaces.Box):
         low, high = map(np.append, (low, high), action_range(data, space))
@@ -64,4 +66,4 @@ def _bracket(tree: Tree, low: Array, high: Array, k: int, tolerance: float) -> f
         shift = np.eye(len(low))[halves[split].argmax(axis=1)] * halves[split] / 2
         centres = np.vstack([centres[kept], centres[split] - shift, centres[split] + shift])
         halves = np.vstack([halves[kept], *[halves[split] - shift] * 2])
-        groups, uppers, fresh = np.concatenate([groups[kept], *[groups[split]] * 2]), uppers[kept], 2 * len(shift)
+        groups, uppers, fresh = (np.concatenate([groups[kept], *[groups[split]] * 2]), uppers[kept], 2 * len(shift))

@@ -21,7 +21,7 @@ class Points(NamedTuple):
 
 def ungrouped(coordinates: Array) -> Points:
     """Points that are all in group 0."""
-    return Points(np.ascontiguousarray(coordinates, np.float64), np.zeros(len(coordinates), np.int64))
+    return Points(np.array(coordinates, np.float64, order="C"), np.zeros(len(coordinates), np.int64))
 
 
 class Tree:
@@ -44,7 +44,9 @@ class Tree:
         self.caps = np.full(axes, np.inf) if caps is None else caps
         self.sizes = np.bincount(rows.groups)
         self.order = np.argsort(rows.groups, kind="stable") if len(self.sizes) > 1 else np.arange(count)
-        self._points = np.array((rows.coordinates[self.order] if len(self.sizes) > 1 else rows.coordinates).T, order="C")
+        self._points = np.array(
+            (rows.coordinates[self.order] if len(self.sizes) > 1 else rows.coordinates).T, order="C"
+        )
         leaf = min(max(24, 12 * axes), _kernels.LARGEST_LEAF)
         self._nodes, self._boxes, self._lowest = _kernels.build(self._points, self.order, self.sizes.cumsum(), leaf)
         self._unused = self.order.copy()
@@ -101,7 +103,9 @@ class Tree:
         tops = _kernels.summits(*tree, placed, float(slope))
 
         def search(start: int, stop: int) -> None:
-            _kernels.envelope(*tree, self.cut, self.caps, placed, tops, float(slope), *queries, start, stop, values, found)
+            _kernels.envelope(
+                *tree, self.cut, self.caps, placed, tops, float(slope), *queries, start, stop, values, found
+            )
 
         in_parallel(search, shape[-1], len(placed) * (1 + len(self.caps) // 4))
         return values.reshape(shape), found.reshape(shape)

@@ -13,7 +13,9 @@ MOST_POLICIES = 200_000
 _MOST_BOUNDS = 100_000_000
 
 
-def candidate_policies(data: Transitions, problem: Problem, *, rng: np.random.Generator | None = None) -> list[tuple[int, ...]]:
+def candidate_policies(
+    data: Transitions, problem: Problem, *, rng: np.random.Generator | None = None
+) -> list[tuple[int, ...]]:
     """The action sequences whose upper bound reaches the largest lower bound, in lexical order.
 
     The assumptions are those of `cgrl`. `rng` is unused; every baseline accepts it.
@@ -30,7 +32,10 @@ def candidates_of(assumed: Assumed) -> list[tuple[int, ...]]:
     weights = rewards  # by bound, by sequence of the remaining actions, by row
     for t, slope in reversed(list(enumerate(assumed.slopes()))):
         states = assumed.successors if t else start
-        queries = Points(np.tile(states, (len(actions), 1)), assumed.distance.points(states[:1].repeat(len(actions), 0), actions).groups.repeat(len(states)))
+        queries = Points(
+            np.tile(states, (len(actions), 1)),
+            assumed.distance.points(states[:1].repeat(len(actions), 0), actions).groups.repeat(len(states)),
+        )
         values = tree.envelope(queries, weights, slope)[0].reshape(2, -1, len(actions), len(states))
         values = values.swapaxes(1, 2).reshape(2, -1, len(states))
         if t:
@@ -72,7 +77,7 @@ def is_compatible(data: Transitions, problem: Problem, state: Any, action: Any, 
 
 def compatible(assumed: Assumed, query: Points, rewards: Array, successors: Array) -> Array:
     """For each outcome at one state and action, whether the rows allow it."""
-    tree, constants, (state_slack, reward_slack) = assumed.distance.tree, assumed.lipschitz, assumed.outcome_slacks
+    tree, constants, (state_slack, reward_slack) = (assumed.distance.tree, assumed.lipschitz, assumed.outcome_slacks)
     rows = tree.rows.groups == query.groups[0]
     gaps = tree.distance(query.coordinates, tree.rows.coordinates[rows]) * (1 + 1e-9)
     moved = np.linalg.norm(successors[:, None] - assumed.successors[rows], axis=-1)

@@ -18,14 +18,22 @@ def minmax(assumed: Assumed, queries: Points, outcomes: int) -> int:
     Every action must have rows. Outcomes are tried on a grid with `outcomes` values on each axis.
     """
     count, (rows, axes) = require_listable(assumed), assumed.states.shape
-    if (work := len(queries.groups) * outcomes ** (axes + 1) * count * (rows / len(assumed.distance.choices)) ** 2) > _MOST_WORK:
+    if (
+        work := len(queries.groups) * outcomes ** (axes + 1) * count * (rows / len(assumed.distance.choices)) ** 2
+    ) > _MOST_WORK:
         raise LowDataError(
             f"The min-max search would take {work:.1e} operations, and the limit is {_MOST_WORK:.0e}; lower points= or "
             "outcomes=, or use the default rule."
         )
     tree, constants = assumed.distance.tree, assumed.lipschitz
     low, high = (
-        sign * np.vstack([tree.envelope(queries, sign * values, slope)[0] for values, slope in ((assumed.rewards, constants.reward), (assumed.successors.T, constants.dynamics))]).T
+        sign
+        * np.vstack(
+            [
+                tree.envelope(queries, sign * values, slope)[0]
+                for values, slope in ((assumed.rewards, constants.reward), (assumed.successors.T, constants.dynamics))
+            ]
+        ).T
         for sign in (1, -1)
     )
     best, narrowest, slack = 0, np.inf, assumed.slack()
@@ -51,7 +59,9 @@ def _widest_candidates(assumed: Assumed, query: Points, outcomes: Array, slack: 
     """
     count, groups = len(outcomes), np.append(assumed.distance.rows.groups, query.groups)
     states = np.vstack([assumed.states, query.coordinates])
-    successors = np.concatenate([np.broadcast_to(assumed.successors, (count, *assumed.successors.shape)), outcomes[:, None, 1:]], 1)
+    successors = np.concatenate(
+        [np.broadcast_to(assumed.successors, (count, *assumed.successors.shape)), outcomes[:, None, 1:]], 1
+    )
     rewards = np.column_stack([np.broadcast_to(assumed.rewards, (count, len(assumed.rewards))), outcomes[:, 0]])
     rewards = np.stack([rewards, -rewards])[:, :, None, :]
     weights = rewards  # by bound, outcome, sequence of the remaining actions, and row

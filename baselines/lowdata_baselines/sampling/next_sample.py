@@ -48,7 +48,9 @@ def next_sample(
     stated_assumptions(problem)
     if rule == "uniform":
         rng, region = np.random.default_rng(rng), _region(problem.completed(data))
-        return rng.uniform(*region).reshape(problem.observation_space.shape or ()), int(space.start + rng.integers(space.n))
+        return rng.uniform(*region).reshape(problem.observation_space.shape or ()), int(
+            space.start + rng.integers(space.n)
+        )
     if not len(data):
         return np.array(problem.start), int(space.start)
     assumed = Assumed(data, problem)
@@ -74,7 +76,9 @@ def _region(problem: Problem) -> tuple[Array, Array]:
 def _farthest_first(assumed: Assumed, points: int | None) -> Points:
     """The points to search, farthest from the rows with their action first, without any already measured."""
     (low, high), actions = _region(assumed.problem), len(assumed.distance.choices)
-    side = {1: 41, 2: 9}.get(len(low), 3 if len(low) < 9 else 1) if points is None else counting_number("points", points)
+    side = (
+        {1: 41, 2: 9}.get(len(low), 3 if len(low) < 9 else 1) if points is None else counting_number("points", points)
+    )
     if side ** len(low) > _MOST_POINTS:
         raise LowDataError(f"points={side} on {len(low)} axes passes the limit of {_MOST_POINTS:,} states.")
     reached: Any = assumed.successors[((low <= assumed.successors) & (assumed.successors <= high)).all(axis=1)]

@@ -5,10 +5,12 @@
 bounds the optimal value from above, without listing policies.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed
-from lowdata_baselines.guarantees.cgrl import best_plan
+from lowdata_baselines.guarantees.cgrl import Plan, best_plan
 from lowdata_baselines.guarantees.recursion import Recursion, places
 from lowdata_baselines.neighbours.distance import distinct
 from lowdata_baselines.neighbours.tree import Points, Tree, ungrouped
@@ -21,18 +23,26 @@ class Outlook:
     def __init__(self, assumed: Assumed) -> None:
         self._assumed, (start, space) = assumed, assumed.open_loop()
         successors, which = distinct(assumed.successors)
-        order = Tree(ungrouped(successors)).order
-        successors, place = successors[order], places(order)[which]
-        self.plan = best_plan(assumed, successors, place)
-        self.upper, self._path = np.inf, ()
+        order = Tree(ungrouped(successors)).order if successors.shape[1] > 1 else np.arange(len(successors))
+        self._successors, self._place = successors[order], places(order)[which]
+        self.upper = np.inf
+        self._path: tuple[int, ...] = ()
         if untried(assumed) is None:
-            actions = int(space.n)
-            first, later = (Points(np.tile(s, (actions, 1)), np.arange(actions).repeat(len(s))) for s in (start, successors))
-            recursion = Recursion(assumed.distance.tree, -assumed.rewards, assumed.problem.discount, place)
-            self.upper = -recursion.run(assumed.slopes(), lambda t: later if t else first, actions).item()
-            self._path = recursion.path()  # type: ignore[assignment]
-            assumed.refuse_crossed(self.plan.lower_bound, self.upper)
-        self.gap = max(self.upper - self.plan.lower_bound, 0.0)
+            states, actions = np.vstack([start, self._successors]), int(space.n)
+            queries = Points(np.tile(states, (actions, 1)), np.arange(actions).repeat(len(states)))
+            rows = _Measured(assumed.distance.tree, queries, assumed.position_error * assumed.horizon)
+            recursion = Recursion(rows, -assumed.rewards, assumed.problem.discount, 1 + self._place)
+            self.upper = -float(recursion.run(assumed.slopes(), lambda t: queries, actions)[0])
+            self._path = recursion.path()
+
+    @cached_property
+    def plan(self) -> Plan:
+        return best_plan(self._assumed, self._successors, self._place)
+
+    @cached_property
+    def gap(self) -> float:
+        self._assumed.refuse_crossed(self.plan.lower_bound, self.upper)
+        return max(self.upper - self.plan.lower_bound, 0.0)
 
     def is_within(self, tolerance: float) -> bool:
         """Whether the gap is at most `tolerance`, or is nothing but rounding."""
@@ -50,10 +60,35 @@ class Outlook:
         states = np.vstack([assumed.starts, assumed.successors[rows[:-1]]])
         gaps = np.linalg.norm(states - assumed.states[rows], axis=1)
         for t, slope in enumerate(assumed.slopes()):
-            rounding = assumed.position_error * (t + 1)
-            if gaps[t] > rounding and not 2 * len(rows) * assumed.problem.discount**t * slope * float(gaps[t]) <= tolerance:
+            rounding = assumed.position_error * assumed.horizon
+            if (
+                gaps[t] > rounding
+                and not 2 * len(rows) * assumed.problem.discount**t * slope * float(gaps[t]) <= tolerance
+            ):
                 return states[t], int(assumed.data.actions.ravel()[rows[t]])
         return None
+
+
+class _Measured:
+    """A tree that is always asked the same queries, and answers those that are rows with that row.
+
+    Among rows of one action, the weights are L_Q-Lipschitz, so no other row can beat one at distance 0.
+    One can tie with it, and the path would then lead to measuring the same point again. Sampling measures the
+    states that it reaches, so this also saves most of the search.
+    """
+
+    def __init__(self, tree: Tree, queries: Points, rounding: float) -> None:
+        self._tree, self.order = tree, tree.order
+        self._rows, self._gaps = (found[:, 0] for found in tree.nearest(queries))
+        self._places = places(tree.order)[self._rows]
+        self._open = np.flatnonzero(self._gaps > rounding)
+        self._open_queries = queries.take(self._open)
+
+    def envelope(self, queries: Points, weights: Array, slope: float) -> tuple[Array, Array]:
+        penalties = slope * self._gaps if slope < np.inf else np.where(self._gaps > 0, np.inf, 0)
+        values, found = weights[self._rows] - penalties, self._places.copy()
+        values[self._open], found[self._open] = self._tree.envelope(self._open_queries, weights, slope)
+        return values, found
 
 
 def untried(assumed: Assumed) -> int | None:

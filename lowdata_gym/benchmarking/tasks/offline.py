@@ -12,6 +12,7 @@ from lowdata_gym.benchmarking.tasks.source import Source, mean_and_error
 from lowdata_gym.benchmarking.tasks.task import Call, Outcome, Reference, Task
 from lowdata_gym.core import LowDataError, Policy, Problem, Transitions
 
+
 class OfflineTask(Task):
     """A task whose trial is a dataset."""
 
@@ -58,11 +59,25 @@ class EvaluationTask(OfflineTask):
     """
 
     def __init__(
-        self, name: str, env_id: Any, policy: Policy, behaviour: Policy | None = None, *, reference: float | None = None, **more: Any
+        self,
+        name: str,
+        env_id: Any,
+        policy: Policy,
+        behaviour: Policy | None = None,
+        *,
+        reference: float | None = None,
+        **more: Any,
     ) -> None:
-        defaults = {"kind": "evaluation", "role": "estimator", "measure": "rmse", "baselines": ("mfmc", "knn-fqi-pe", "evaluate")}
+        defaults = {
+            "kind": "evaluation",
+            "role": "estimator",
+            "measure": "rmse",
+            "baselines": ("mfmc", "knn-fqi-pe", "evaluate"),
+        }
         if env_id is None and reference is None:
-            raise LowDataError("With no environment the truth cannot be measured; give the policy's value as reference=.")
+            raise LowDataError(
+                "With no environment the truth cannot be measured; give the policy's value as reference=."
+            )
         super().__init__(env_id, behaviour, defaults | more | {"name": name})
         self.policy, self._stated = policy, reference
 
@@ -101,9 +116,23 @@ class ControlTask(OfflineTask):
     """
 
     def __init__(
-        self, name: str, env_id: Any, behaviour: Policy | None = None, *, best: float | None = None, episodes: int = 20, **more: Any
+        self,
+        name: str,
+        env_id: Any,
+        behaviour: Policy | None = None,
+        *,
+        best: float | None = None,
+        episodes: int = 20,
+        **more: Any,
     ) -> None:
-        defaults = {"kind": "control", "role": "learner", "measure": "normalised", "baselines": ("fqi", "fqi-knn"), "seeds": 10, "goal": 0.8}
+        defaults = {
+            "kind": "control",
+            "role": "learner",
+            "measure": "normalised",
+            "baselines": ("fqi", "fqi-knn"),
+            "seeds": 10,
+            "goal": 0.8,
+        }
         if env_id is None:
             raise LowDataError("A learnt policy is scored on the environment, so a control task needs one.")
         super().__init__(env_id, behaviour, defaults | more | {"name": name})

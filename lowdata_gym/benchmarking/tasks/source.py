@@ -34,7 +34,13 @@ class Source:
         if env_id is None and data is None:
             raise LowDataError("A task needs an environment, or data=.")
         self._maker, self._arguments, self._reset_options = env_id, dict(arguments or {}), reset_options
-        self._behaviour, self._data, self._design, self._starts, self._stated = behaviour, data, design, starts, stated
+        self._behaviour, self._data, self._design, self._starts, self._stated = (
+            behaviour,
+            data,
+            design,
+            starts,
+            stated,
+        )
         self.has_truth = env_id is not None
         if isinstance(env_id, str) and env_id in gym.registry:
             self._maker = gym.registry[env_id]  # workers do not know the ids that were registered here
@@ -99,14 +105,23 @@ class Source:
         problem, count = self.problem, columns.length(self.problem.starts)
         with self.environment() as env:
             if system_of(env) is not None:
-                found = monte_carlo(env, policy, -(-episodes // count) * count, TRUTH_SEED, discount=problem.discount, start=problem.starts)
+                found = monte_carlo(
+                    env,
+                    policy,
+                    -(-episodes // count) * count,
+                    TRUTH_SEED,
+                    discount=problem.discount,
+                    start=problem.starts,
+                )
                 return np.reshape(found.returns, (-1, count))  # type: ignore[arg-type]
             random = streams(TRUTH_SEED)
             actor = Actor(policy, problem.observation_space, problem.action_space, random.policy)
 
             def reset(episode: int) -> Any:
                 state = env.reset(seed=TRUTH_SEED + episode % count)[0]
-                env.unwrapped.np_random = np.random.default_rng(draw_seed(random.environment))  # same start, fresh noise
+                env.unwrapped.np_random = np.random.default_rng(
+                    draw_seed(random.environment)
+                )  # same start, fresh noise
                 return state
 
             return one_by_one(env, problem, actor, -(-episodes // count) * count, reset).reshape(-1, count)

@@ -78,14 +78,9 @@ def to_d3rlpy(data: Transitions) -> Any:
         last = slice(rows.stop - 1, rows.stop)
         parts = [states[rows], actions[rows], rewards[rows]]
         terminated = bool(data.terminations[rows.stop - 1])
-        if (
-            not terminated
-        ):  # the final observation goes on a step of its own, whose action and reward are unused
+        if not terminated:  # the final observation goes on a step of its own, whose action and reward are unused
             parts = list(
-                map(
-                    np.concatenate,
-                    zip(parts, [successors[last], actions[last], 0 * rewards[last]], strict=True),
-                )
+                map(np.concatenate, zip(parts, [successors[last], actions[last], 0 * rewards[last]], strict=True))
             )
         episodes.append(d3rlpy.dataset.Episode(*parts, terminated))
     return d3rlpy.dataset.ReplayBuffer(
@@ -106,6 +101,4 @@ def as_d3rlpy_observations(space: Space, states: Column) -> Array:
         return np.array(states) if image else np.array(states, np.float32).reshape(len(states), -1)
     if not space.is_np_flattenable:
         raise LowDataError(f"d3rlpy cannot take observations from {space}, which have no fixed size.")
-    return np.array(
-        [spaces.flatten(space, columns.take(states, i)) for i in range(columns.length(states))], np.float32
-    )
+    return np.array([spaces.flatten(space, columns.take(states, i)) for i in range(columns.length(states))], np.float32)

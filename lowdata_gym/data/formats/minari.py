@@ -22,7 +22,7 @@ _STEP_COLUMNS = ("actions", "rewards", "terminations", "truncations")
 
 
 def recognises(file: Any) -> bool:
-    return "episode_0" in set(file)
+    return bool(file.id.links.exists(b"episode_0"))
 
 
 def read(file: Any, observation_space: Space | None = None, action_space: Space | None = None) -> Transitions:
@@ -34,9 +34,7 @@ def read(file: Any, observation_space: Space | None = None, action_space: Space 
     return _transitions(episodes, metadata, observation_space, action_space)
 
 
-def read_folder(
-    folder: Path, observation_space: Space | None = None, action_space: Space | None = None
-) -> Transitions:
+def read_folder(folder: Path, observation_space: Space | None = None, action_space: Space | None = None) -> Transitions:
     """A dataset, given its folder or the `data` folder inside."""
     folder = folder / "data" if (folder / "data").is_dir() else folder
     if (folder / "main_data.hdf5").exists():
@@ -64,15 +62,11 @@ def _through_minari(folder: Path, metadata: Mapping[str, Any]) -> Iterator[dict[
 
 
 def _transitions(
-    episodes: Iterable[dict[str, Any]],
-    metadata: Mapping[str, Any],
-    states: Space | None,
-    actions: Space | None,
+    episodes: Iterable[dict[str, Any]], metadata: Mapping[str, Any], states: Space | None, actions: Space | None
 ) -> Transitions:
     account = steps.Account("Minari")
     stated = [
-        metadata.get(name) and _space(json.loads(metadata[name]))
-        for name in ("observation_space", "action_space")
+        metadata.get(name) and _space(json.loads(metadata[name])) for name in ("observation_space", "action_space")
     ]
     parts, infos = [], []
     for episode in episodes:
@@ -111,9 +105,7 @@ def _column(space: Space | None, stored: Any) -> Column:
     if isinstance(space, columns.COMPOSITE):
         indexed = isinstance(space, spaces.Tuple) and isinstance(stored, Mapping)
         members = columns.members(space).items()
-        return columns.assemble(
-            space, (_column(m, stored[f"_index_{k}" if indexed else k]) for k, m in members)
-        )
+        return columns.assemble(space, (_column(m, stored[f"_index_{k}" if indexed else k]) for k, m in members))
     if (
         isinstance(space, spaces.Box)
         and len(space.shape) > 1
@@ -153,27 +145,19 @@ def to_minari(data: Transitions, dataset_id: str, **details: Any) -> Any:
     infos, buffers = _plain_infos(data.infos), []
     for rows in data.episode_slices():
         last = slice(rows.stop - 1, rows.stop)
-        observations = columns.join(
-            [columns.take(data.observations, rows), columns.take(data.next_observations, last)]
-        )
+        observations = columns.join([columns.take(data.observations, rows), columns.take(data.next_observations, last)])
         made = {
             "observations": observations,
             **{name: columns.take(getattr(data, name), rows) for name in _STEP_COLUMNS},
         }
-        made["infos"] = columns.apply(
-            lambda a: np.concatenate([np.zeros_like(a[:1]), a]), columns.take(infos, rows)
-        )
+        made["infos"] = columns.apply(lambda a: np.concatenate([np.zeros_like(a[:1]), a]), columns.take(infos, rows))
         listed = columns.apply(lambda array: list(array) if array.dtype == object else array, made)
         buffers.append(minari.data_collector.EpisodeBuffer(id=len(buffers), **listed))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(is set to None|is None)")  # one for each detail left out
         try:
             return create(
-                dataset_id,
-                buffers,
-                observation_space=data.observation_space,
-                action_space=data.action_space,
-                **details,
+                dataset_id, buffers, observation_space=data.observation_space, action_space=data.action_space, **details
             )
         except ValueError as error:
             raise LowDataError(f"Minari refused {dataset_id!r}: {error}") from error

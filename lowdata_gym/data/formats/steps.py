@@ -30,9 +30,7 @@ class Account:
     def repeated_states(self, rows: Array) -> None:
         """Say that the rows of a mask carry their own state as the next."""
         if count := int(rows.sum()):
-            self.note(
-                f"{count:,} terminated rows had no next state. It is never used, so they repeat their state."
-            )
+            self.note(f"{count:,} terminated rows had no next state. It is never used, so they repeat their state.")
 
     def aligned(self, infos: Mapping[str, Any], count: int, prefix: str = "") -> dict[str, Any]:
         """The infos that have `count` rows. The others are named."""
@@ -44,9 +42,7 @@ class Account:
                 kept[key] = value
             elif prefix + key not in self.metadata.setdefault("unstored_infos", []):
                 self.metadata["unstored_infos"].append(prefix + key)
-                self.note(
-                    f"The info {prefix + key!r} does not line up with the steps, and is left out where so."
-                )
+                self.note(f"The info {prefix + key!r} does not line up with the steps, and is left out where so.")
         return kept
 
 
@@ -62,9 +58,7 @@ def paired(steps: dict[str, Any], ends: Array, account: Account) -> dict[str, An
     for name, column in steps.items():
         for array in columns.leaves(column):
             if len(array) != len(ends):
-                raise LowDataError(
-                    f"The columns differ in length: {name} has {len(array)} rows, not {len(ends)}."
-                )
+                raise LowDataError(f"The columns differ in length: {name} has {len(array)} rows, not {len(ends)}.")
     ends = ends | terminations | (rows == len(ends) - 1)
     account.drop(ends & ~terminations, NO_NEXT_STATE)
     account.repeated_states(terminations)

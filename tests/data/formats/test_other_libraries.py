@@ -7,9 +7,9 @@ import h5py
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support.environments import Sampler
 
 import lowdata_gym as ld
+from support.environments import Sampler
 
 
 @pytest.mark.parametrize(
@@ -63,24 +63,15 @@ def test_d4rl_keeps_terminated_rows():
 
 def test_d4rl_truncates_an_unfinished_episode_and_reads_only_aligned_infos():
     more = {"infos/p": np.arange(5), "infos/goal": [1, 2], "metadata/weights": np.ones(9)}
-    data = d4rl(
-        observations=np.arange(5), next_observations=np.arange(1, 6), terminals=[0, 0, 1, 0, 0], **more
-    )
+    data = d4rl(observations=np.arange(5), next_observations=np.arange(1, 6), terminals=[0, 0, 1, 0, 0], **more)
     assert data.truncations.tolist() == [False] * 4 + [True]
     assert (list(data.infos), data.metadata["unstored_infos"]) == (["p"], ["goal"])
 
 
 def test_declared_action_spaces_hold():
     columns = {"observations": [0, 1, 2], "next_observations": [1, 2, 3]}
-    assert d4rl({"action_space": spaces.Discrete(6)}, actions=[1, 4, 4], **columns).actions.tolist() == [
-        1,
-        4,
-        4,
-    ]
-    assert (
-        d4rl({"action_space": spaces.Box(0, 9, (1,))}, actions=[2.0, 5.0, 3.0], **columns).actions.dtype.kind
-        == "f"
-    )
+    assert d4rl({"action_space": spaces.Discrete(6)}, actions=[1, 4, 4], **columns).actions.tolist() == [1, 4, 4]
+    assert d4rl({"action_space": spaces.Box(0, 9, (1,))}, actions=[2.0, 5.0, 3.0], **columns).actions.dtype.kind == "f"
 
 
 def test_links_other_kinds_and_pickles_are_refused():
@@ -122,9 +113,7 @@ def test_minari_composite_spaces_and_images():
     back = ld.load("minari/exact-v0")
     assert (back, back.infos["t"].tolist()) == (data, [0, 1, 2] * 2)
     ld.to_minari(ld.record(Sampler(image), 3), "jpeg-v0", jpeg_encoding=True)
-    assert np.array_equal(
-        ld.load("minari/jpeg-v0").observations, minari.load_dataset("jpeg-v0")[0].observations[:-1]
-    )
+    assert np.array_equal(ld.load("minari/jpeg-v0").observations, minari.load_dataset("jpeg-v0")[0].observations[:-1])
 
 
 def test_minari_infos_of_unequal_length_are_named_and_its_code_is_not_run():
@@ -148,25 +137,12 @@ def test_d3rlpy_reads_back_every_transition_and_we_read_its_dump():
     assert (len(read), buffer.dataset_info.action_size) == (len(data), 4)
     for i, step in enumerate(read):
         following = 0 * step.observation if data.terminations[i] else data.next_observations[i]
-        ours = [
-            *data.observations[i],
-            data.actions[i],
-            data.rewards[i],
-            *following,
-            float(data.terminations[i]),
-        ]
-        assert [
-            *step.observation,
-            *step.action,
-            *step.reward,
-            *step.next_observation,
-            step.terminal,
-        ] == pytest.approx(ours)
+        ours = [*data.observations[i], data.actions[i], data.rewards[i], *following, float(data.terminations[i])]
+        assert [*step.observation, *step.action, *step.reward, *step.next_observation, step.terminal] == pytest.approx(
+            ours
+        )
     with Path("dump.h5").open("w+b") as file:
         buffer.dump(file)
     back = ld.load("dump.h5")
-    assert (back.actions.tolist(), back.terminations.tolist()) == (
-        data.actions.tolist(),
-        data.terminations.tolist(),
-    )
+    assert (back.actions.tolist(), back.terminations.tolist()) == (data.actions.tolist(), data.terminations.tolist())
     np.testing.assert_allclose(back.next_observations[2:], data.next_observations[2:], rtol=1e-6)

@@ -9,10 +9,10 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
-from support.environments import Counter, Sampler, identical
-from support.spaces import any_space
 
 import lowdata_gym as ld
+from support.environments import Counter, Sampler, identical
+from support.spaces import any_space
 
 VISITS = """patient,date,weight,dose,score
 A,2024-01-05,70.5,low,1.5
@@ -93,10 +93,7 @@ def test_the_last_visit_is_dropped_or_stated_to_terminate():
     text = "id,x,action,reward\n1,0.5,0,1\n1,1.5,1,2\n2,7.5,0,3\n"
     assert sum(load(text, observations="x").metadata["dropped"].values()) == 2
     ended = load(text, observations="x", last_visit="terminated")
-    assert (rows(ended)[1:], ended.terminations.tolist()) == (
-        [(1.5, 1, 2, 1.5), (7.5, 0, 3, 7.5)],
-        [False, True, True],
-    )
+    assert (rows(ended)[1:], ended.terminations.tolist()) == ([(1.5, 1, 2, 1.5), (7.5, 0, 3, 7.5)], [False, True, True])
 
 
 @pytest.mark.parametrize(
@@ -121,11 +118,7 @@ def test_a_vector_in_one_cell(cell):
 
 def test_columns_by_pattern_and_by_partner():
     text = "x,v,next_v,next_x,action,reward\n1,2,4,3,0,0\n"
-    for options in (
-        {},
-        {"observations": ["X", "V"]},
-        {"observations": "?", "next_observations": ["next_x", "next_v"]},
-    ):
+    for options in ({}, {"observations": ["X", "V"]}, {"observations": "?", "next_observations": ["next_x", "next_v"]}):
         assert load(text, **options).next_observations.tolist() == [[3, 4]]
 
 
@@ -176,12 +169,7 @@ def test_our_tables_load_back_equal(states, actions, suffix):
     if suffix:
         ld.save(data, path := f"{next(names)}.{suffix}")
     back = ld.load(path if suffix else ld.to_dataframe(data))
-    assert (back, back.observation_space, back.action_space, back.problem) == (
-        data,
-        states,
-        actions,
-        data.problem,
-    )
+    assert (back, back.observation_space, back.action_space, back.problem) == (data, states, actions, data.problem)
     assert not isinstance(states, spaces.Box) or identical(back.observations, data.observations)
 
 

@@ -53,7 +53,10 @@ def _beats_table(model: Smooth, data: Transitions, distance: Distance, pairs: Ar
     drawn = model.step(*again, rng.random((_DRAWS * len(rows), DICE)), None)
     lines = [
         np.column_stack([(numbers / distance.scales[: numbers.shape[1]]).round(5), labels, ended])
-        for (numbers, labels), ended in ((split(space, data.next_observations), data.terminations), (split(space, drawn.states), drawn.terminations))
+        for (numbers, labels), ended in (
+            (split(space, data.next_observations), data.terminations),
+            (split(space, drawn.states), drawn.terminations),
+        )
     ]
     seen, draws = np.split(distinct(np.vstack(lines))[1], [len(data)])
     draws = draws.reshape(_DRAWS, -1)

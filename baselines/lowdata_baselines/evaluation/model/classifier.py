@@ -64,7 +64,12 @@ class Classifier:
         if axes <= 8:
             for view, strength in (("reached", 1e3), ("inputs", 1.0)):
                 yield view, make_pipeline(PolynomialFeatures(2), LogisticRegression(C=strength))
-        yield "both", ExtraTreesClassifier(10, min_samples_leaf=max(2, int(rows**0.5 / 5)), max_features=None, random_state=self._seed)
+        yield (
+            "both",
+            ExtraTreesClassifier(
+                10, min_samples_leaf=max(2, int(rows**0.5 / 5)), max_features=None, random_state=self._seed
+            ),
+        )
 
     def _fitted(self, candidate: tuple[str, Any], features: Array, classes: Array) -> Any:
         from sklearn.base import clone

@@ -94,7 +94,8 @@ def _cost(prior: Prior, centre: Array, inputs: Array, targets: Array) -> tuple[f
     bent, trace = pull * slope, pull.trace()
     by_length = signal * (bent.sum(axis=1) @ scaled**2 - (scaled * (bent @ scaled)).sum(axis=0))
     by_size = np.exp(2 * prior.logs[-3:]) * (
-        np.array([np.vdot(pull, correlation), np.vdot(inputs, pull @ inputs), 0]) + trace * np.array([_JITTER, _JITTER, 1])
+        np.array([np.vdot(pull, correlation), np.vdot(inputs, pull @ inputs), 0])
+        + trace * np.array([_JITTER, _JITTER, 1])
     )
     gradient = np.append(np.bincount(prior.variables, by_length), by_size)
     firmness = np.append(np.full(len(centre) - 3, 1 / 1.5**2), [1 / 1.5**2, 1 / 3**2, 0])

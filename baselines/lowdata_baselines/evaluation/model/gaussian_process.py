@@ -36,7 +36,9 @@ class GaussianProcess:
         is_intricate: Whether the function has more detail than is cheap to fit everywhere.
     """
 
-    def __init__(self, inputs: Array, variables: Array, targets: Array, preference: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, inputs: Array, variables: Array, targets: Array, preference: Array, rng: np.random.Generator
+    ) -> None:
         self._offset, self._unit = float(targets.mean()), float(targets.std()) if np.ptp(targets) else 0.0
         inputs, targets = rounded(inputs), rounded((targets - self._offset) / (self._unit or 1))
         head = preference[: min(120 + 40 * (variables.max() + 1), 360)]
@@ -50,7 +52,9 @@ class GaussianProcess:
             surprises = misses**2 / kept / noise
             if self.prior.variances[2] > _NOISE_FREE or surprises.max() < _SHOCKING:
                 break
-            excuses = np.maximum(excuses, np.where(surprises > max(_SHOCKING, surprises.max() / 300), misses**2 / kept, 0))
+            excuses = np.maximum(
+                excuses, np.where(surprises > max(_SHOCKING, surprises.max() / 300), misses**2 / kept, 0)
+            )
         if self.prior.variances[2] > _NOISE_FREE:
             # The prior flattens peaks, and a return adds that bias up step after step; so undo half of its pull.
             self._weights += 0.5 * root.T @ (root @ self._weights)
@@ -60,7 +64,7 @@ class GaussianProcess:
         self.error = float(np.mean((self._unit * misses / kept) ** 2))
         # The posterior takes the tuned prior as known, which flatters it when there are few rows to a hyperparameter.
         widening = np.sqrt(1 + min(10 * len(self.prior.logs) / len(targets), 1))
-        self._draws, self._beyond = widening * paired_normals(rng, len(root)) @ root, paired_normals(rng, 1)[:, 0]
+        self._draws, self._beyond = (widening * paired_normals(rng, len(root)) @ root, paired_normals(rng, 1)[:, 0])
 
     def _fit(self, inputs: Array, targets: Array, excuses: Array) -> tuple[Array, Array, Array, Array]:
         """Fit with `excuses` added to the rows' noise.
@@ -78,7 +82,7 @@ class GaussianProcess:
             pulled += features.T @ (targets[rows] / noise[rows])
         precision.flat[:: size + 1] *= 1 + 1e-13
         factor = cholesky(precision, lower=True)
-        self._weights, root = cho_solve((factor, True), pulled), solve_triangular(factor, np.eye(size), lower=True)
+        self._weights, root = (cho_solve((factor, True), pulled), solve_triangular(factor, np.eye(size), lower=True))
         misses, kept = np.empty((2, len(targets)))
         for rows in chunks:
             features = self._features(inputs[rows])[0] if len(chunks) > 1 else features
@@ -97,7 +101,10 @@ class GaussianProcess:
         if worlds is None:
             (signal, linear, _), count = self.prior.variances, len(self._anchors)
             weights = np.sqrt(signal) * self._whitening @ self._weights[:count]
-            curved = [self.prior.correlation(inputs[i : i + _CHUNK], self._anchors) @ weights for i in range(0, len(inputs), _CHUNK)]
+            curved = [
+                self.prior.correlation(inputs[i : i + _CHUNK], self._anchors) @ weights
+                for i in range(0, len(inputs), _CHUNK)
+            ]
             values = np.concatenate(curved) + np.sqrt(linear) * inputs @ self._weights[count:-1] + self._weights[-1]
         else:
             features, unexplained = self._features(inputs)

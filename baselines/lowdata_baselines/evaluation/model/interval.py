@@ -38,7 +38,11 @@ def margins(variance: float, best: Rollouts, rewards: Array, generalises: bool) 
     """
     margin, lost = NormalDist().inv_cdf((1 + LEVEL) / 2) * np.sqrt(variance), best.lostness.mean()
     low, high = rewards.min(), rewards.max()
-    beyond, steps, earned = (high - low or abs(high) or 1) * lost, best.doubtful_steps.mean(), best.doubtful_return.mean()
+    beyond, steps, earned = (
+        (high - low or abs(high) or 1) * lost,
+        best.doubtful_steps.mean(),
+        best.doubtful_return.mean(),
+    )
     doubts = np.array([earned - steps * min(low - beyond, 0), steps * max(high + beyond, 0) - earned]).clip(0)
     below, above = np.hypot(margin, doubts * (min(lost / _WHOLLY_LOST, 1) if generalises else 1)).tolist()
     return below, above

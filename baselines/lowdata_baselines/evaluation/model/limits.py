@@ -12,7 +12,8 @@ class Limits:
         both = np.vstack([states, reached])
         low, high = both.min(axis=0), both.max(axis=0)
         self._low, self._high = (
-            np.where((reached == end).sum(axis=0) >= 3, end, end + sign * (high - low)) for end, sign in ((low, -1), (high, 1))
+            np.where((reached == end).sum(axis=0) >= 3, end, end + sign * (high - low))
+            for end, sign in ((low, -1), (high, 1))
         )
         self._origin, self._steps = low, np.array([_lattice_step(column) for column in both.T])
 

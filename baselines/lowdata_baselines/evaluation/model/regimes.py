@@ -50,13 +50,17 @@ class Regimes:
         is_intricate: Whether some output has more detail than is cheap to fit everywhere.
     """
 
-    def __init__(self, inputs: Array, variables: Array, targets: Array, bases: Array, rows: Array, setting: Setting) -> None:
+    def __init__(
+        self, inputs: Array, variables: Array, targets: Array, bases: Array, rows: Array, setting: Setting
+    ) -> None:
         odd = np.zeros(len(rows), bool)
         for target, base in zip(targets[rows].T, bases[rows].T, strict=True):
             odd[rows] |= _exceptions(inputs[rows], variables, target - base * _is_change(target, base), setting.rng)
         odd &= 2 * odd.sum() < rows.sum()
-        self._usual = [_Output(inputs, variables, *pair, rows & ~odd, setting) for pair in zip(targets.T, bases.T, strict=True)]
-        self.error, self.is_intricate = self._usual[0].error, any(output.is_intricate for output in self._usual)
+        self._usual = [
+            _Output(inputs, variables, *pair, rows & ~odd, setting) for pair in zip(targets.T, bases.T, strict=True)
+        ]
+        self.error, self.is_intricate = (self._usual[0].error, any(output.is_intricate for output in self._usual))
         self._units, self._odd = np.where(targets.std(axis=0) > 0, targets.std(axis=0), 1), list[_Output]()
         if not odd.any():
             return
@@ -64,10 +68,15 @@ class Regimes:
         off = np.abs(expected - targets) > 1e-3 * self._units
         if not (odd := odd & off.any(axis=1)).any():  # the proper fit explains the rows that the screen doubted
             return
-        self._odd = [_Output(inputs, variables, *pair, odd, setting) for pair in zip(targets.T, expected.T, strict=True)]
+        self._odd = [
+            _Output(inputs, variables, *pair, odd, setting) for pair in zip(targets.T, expected.T, strict=True)
+        ]
         self.error += odd[rows].mean() * self._odd[0].error
         low, high = targets[rows].min(axis=0), targets[rows].max(axis=0)
-        under, over = (odd[:, None] & off & stopped for stopped in ((targets == low) & (expected < low), (targets == high) & (expected > high)))
+        under, over = (
+            odd[:, None] & off & stopped
+            for stopped in ((targets == low) & (expected < low), (targets == high) & (expected > high))
+        )
         self._walls = np.where(under.any(axis=0), low, -np.inf), np.where(over.any(axis=0), high, np.inf)
         self._switch = None
         if (under | over).any(axis=1).sum() < 0.9 * odd.sum():  # walls do not account for the exceptions
@@ -95,14 +104,20 @@ class Regimes:
 class _Output:
     """One number's fit, with its noise and its doubt sized by the rows nearby."""
 
-    def __init__(self, inputs: Array, variables: Array, targets: Array, base: Array, rows: Array, setting: Setting) -> None:
+    def __init__(
+        self, inputs: Array, variables: Array, targets: Array, base: Array, rows: Array, setting: Setting
+    ) -> None:
         self._is_change = _is_change(targets[rows], base[rows])
         modelled = (targets - self._is_change * base)[rows]
         preference = (rows.cumsum() - 1)[setting.preference[rows[setting.preference]]]
         self._process = process = GaussianProcess(inputs[rows], variables, modelled, preference, setting.rng)
         self.error, self.is_intricate = process.error, process.is_intricate
         (self._residuals, self._patches), surprises = np.zeros((2, len(rows))), np.ones(len(rows))
-        self._residuals[rows], self._patches[rows], surprises[rows] = process.residuals, process.patches, process.surprises
+        self._residuals[rows], self._patches[rows], surprises[rows] = (
+            process.residuals,
+            process.patches,
+            process.surprises,
+        )
         self._drift = setting.around.local_mean(self._residuals)
         self._doubt = np.sqrt(setting.around.local_mean(surprises))
 
@@ -141,7 +156,10 @@ def _exceptions(inputs: Array, variables: Array, targets: Array, rng: np.random.
         trust = 1 / (1 + (misses / (2 * scale)) ** 2)
         if scale > 0.95 * before:
             break
-    misses = np.abs(targets - np.concatenate([features_of(part) @ weights for part in np.array_split(inputs, len(inputs) // 5000 + 1)]))
+    misses = np.abs(
+        targets
+        - np.concatenate([features_of(part) @ weights for part in np.array_split(inputs, len(inputs) // 5000 + 1)])
+    )
     if scale > 0.01 or misses.max() < max(3 * _CONTRAST * scale, 0.02):
         return none
     return np.asarray(misses > max(_CONTRAST * scale / 5, 1e-3))

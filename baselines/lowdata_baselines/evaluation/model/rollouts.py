@@ -37,14 +37,19 @@ def roll_out(
     count, options = paths * (WORLDS if worlds else 1), columns.length(problem.starts)
     path, running = np.arange(count) % paths, np.arange(count)
     starts = np.resize(rng.permutation(options), paths)[path]
-    result, states = Rollouts(np.zeros(count), starts, *np.zeros((3, count)), []), columns.take(problem.starts, starts)
+    result, states = (
+        Rollouts(np.zeros(count), starts, *np.zeros((3, count)), []),
+        columns.take(problem.starts, starts),
+    )
     weights = problem.discount ** np.arange(problem.horizon)
     for t, (weight, remaining) in enumerate(zip(weights, weights[::-1].cumsum()[::-1], strict=True)):
         actions = actor(t, states) if model.generalises else _asked_once(actor, problem, t, states)
         result.visited.append(columns.take((states, actions), slice(50)))
         # Each die is stratified over the paths, which takes most of the noise out of their mean.
         dice = (rng.permuted(np.tile(np.arange(paths), (DICE, 1)), axis=1).T + rng.random((paths, DICE))) / paths
-        outcome = model.step(states, actions, np.minimum(dice, 1 - 1e-12)[path[running]], running // paths if worlds else None)
+        outcome = model.step(
+            states, actions, np.minimum(dice, 1 - 1e-12)[path[running]], running // paths if worlds else None
+        )
         further = np.maximum(outcome.strangeness - result.lostness[running], 0)
         result.lostness[running] += further
         result.doubtful_steps[running] += further * remaining

@@ -32,7 +32,7 @@ class Smooth:
         self._successors = columns.as_column("next_observations", data.next_observations, space)
         (states, _), (reached, labels) = split(space, data.observations), split(space, self._successors)
         self._centre, self._scales = states.mean(axis=0), distance.scales[: states.shape[1]]
-        self._limits, inputs, variables = Limits(states, reached), self._inputs(distance.rows), self._encode.variables
+        self._limits, inputs, variables = (Limits(states, reached), self._inputs(distance.rows), self._encode.variables)
         variables = np.append(variables, np.full(inputs.shape[1] - len(variables), variables.max() + 1))
         # Some formats keep no final state, and repeat the one before.
         ended = data.terminations
@@ -89,7 +89,9 @@ class _Reward:
             if error <= exact or (sees_reached and not setting.around.explains(seen, rewards)):
                 break
             names = np.append(names, [names.max() + 1] * self._sees_ending).astype(int)
-            fit = Regimes(self._with(features, ended), names, rewards[:, None], np.zeros((len(data), 1)), ended | True, setting)
+            fit = Regimes(
+                self._with(features, ended), names, rewards[:, None], np.zeros((len(data), 1)), ended | True, setting
+            )
             if fit.error < 0.8 * error:
                 self.fit, self._sees_reached, error = fit, sees_reached, fit.error
 

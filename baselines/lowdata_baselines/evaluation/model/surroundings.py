@@ -41,5 +41,7 @@ class Surroundings:
             return False
         some = np.arange(0, len(targets), len(targets) // _SCREENED + 1)
         others = Tree(ungrouped(features)).nearest(ungrouped(features[some]), 4)[0]
-        theirs, ours = (np.mean((targets[near[:, 1:4]].mean(axis=1) - targets[some]) ** 2) for near in (others, self._rows[some]))
+        theirs, ours = (
+            np.mean((targets[near[:, 1:4]].mean(axis=1) - targets[some]) ** 2) for near in (others, self._rows[some])
+        )
         return bool(theirs < ours)

@@ -62,4 +62,6 @@ class Tabular:
         rows = self._rows[first + (dice[:, 1] * (stop - first)).astype(int)]
         # One row of a noisy system shows nothing of its spread, so such a pair is a little strange too.
         strangeness = np.where(gaps > 1e-6, 1.0, 0.1 * self.noisiness * (self._counts[pairs] == 1))
-        return Outcome(columns.take(self._successors, rows), self._data.rewards[rows], self._data.terminations[rows], strangeness)
+        return Outcome(
+            columns.take(self._successors, rows), self._data.rewards[rows], self._data.terminations[rows], strangeness
+        )

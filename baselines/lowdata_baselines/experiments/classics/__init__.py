@@ -18,7 +18,9 @@ class Comparison(NamedTuple):
     def agrees(self) -> bool | None:
         if self.expected is None:
             return None
-        return bool((self.ours - self.expected if self.source == "bound" else abs(self.ours - self.expected)) <= self.tolerance)
+        return bool(
+            (self.ours - self.expected if self.source == "bound" else abs(self.ours - self.expected)) <= self.tolerance
+        )
 
     @property
     def verdict(self) -> str:

@@ -24,22 +24,41 @@ def reproduce() -> Reproduction:
         problem, truth = ld.Problem.of(env), ld.monte_carlo(env, reference_policy, 1).value
         for side in SIDES:
             data = ld.sample(env, side**2, "grid")
-            row = {"horizon": horizon, "rows": len(data), "dispersion": lb.dispersion(data, problem, tolerance=0.01), "truth": truth}
+            row = {
+                "horizon": horizon,
+                "rows": len(data),
+                "dispersion": lb.dispersion(data, problem, tolerance=0.01),
+                "truth": truth,
+            }
             for i, (name, method) in enumerate((("published", lb.lipschitz_bounds), ("certified", lb.certify))):
                 bounds = method(data, problem, reference_policy, 0.5)  # type: ignore[operator]
                 row |= {f"{name}_lower": bounds.lower, f"{name}_upper": bounds.upper}
                 if known := COMPUTED.get((len(data), horizon)):
-                    for end, ours, expected in zip(("lower", "upper"), (bounds.lower, bounds.upper), known[i], strict=True):  # type: ignore[call-overload]
-                        comparisons.append(Comparison(f"{name} {end}, n = {len(data):,}, T = {horizon}", ours, expected, "computed", 0.002 if i else known[2]))
+                    for end, ours, expected in zip(
+                        ("lower", "upper"), (bounds.lower, bounds.upper), known[i], strict=True
+                    ):  # type: ignore[call-overload]
+                        comparisons.append(
+                            Comparison(
+                                f"{name} {end}, n = {len(data):,}, T = {horizon}",
+                                ours,
+                                expected,
+                                "computed",
+                                0.002 if i else known[2],
+                            )
+                        )
             rows.append(row)
         alpha = [row["dispersion"] for row in rows]
         for name, colour in (("published", "#9CC7E4"), ("certified", "#009E73")):
             lower, upper = ([row[f"{name}_{end}"] for row in rows] for end in ("lower", "upper"))
             axes.fill_between(alpha, lower, upper, color=colour, label=name)
             widths = [b - a for a, b in zip(lower, upper, strict=True)]
-            panels[2].loglog(alpha, widths, "o-" if horizon == 5 else "s--", color=colour, label=f"{name}, T = {horizon}")
+            panels[2].loglog(
+                alpha, widths, "o-" if horizon == 5 else "s--", color=colour, label=f"{name}, T = {horizon}"
+            )
         axes.axhline(truth, color="#D55E00", linewidth=1, label="truth")
-        axes.set(xscale="log", xlabel="dispersion", ylabel="return", title=f"T = {horizon}", ylim=(truth - 1, truth + 1))
+        axes.set(
+            xscale="log", xlabel="dispersion", ylabel="return", title=f"T = {horizon}", ylim=(truth - 1, truth + 1)
+        )
         axes.legend(loc="upper left", fontsize="small")
         numbers += rows
     panels[2].set(xlabel="dispersion", ylabel="width", title="Widths")

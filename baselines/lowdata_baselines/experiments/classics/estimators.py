@@ -17,8 +17,12 @@ def reproduce() -> Reproduction:
     problem, truth = ld.Problem.of(env), ld.monte_carlo(env, reference_policy, 400_000, 0).value
     samples = [published_grid(env, 100, seed) for seed in range(SAMPLES)]
     found: dict[tuple[str, str], dict[object, list[float]]] = {
-        ("MFMC", "trajectories p"): {p: [lb.mfmc(data, problem, reference_policy, p).value for data in samples] for p in SETTINGS},
-        ("k-NN FQI-PE", "neighbours k"): {k: [lb.knn_fqi_pe(data, problem, reference_policy, k).value for data in samples] for k in SETTINGS},
+        ("MFMC", "trajectories p"): {
+            p: [lb.mfmc(data, problem, reference_policy, p).value for data in samples] for p in SETTINGS
+        },
+        ("k-NN FQI-PE", "neighbours k"): {
+            k: [lb.knn_fqi_pe(data, problem, reference_policy, k).value for data in samples] for k in SETTINGS
+        },
         ("evaluate", ""): {"nothing to tune": [lb.evaluate(data, problem, reference_policy).value for data in samples]},
     }
     figure, panels = new_figure(columns=3, size=(4.2, 3.7))
@@ -26,8 +30,12 @@ def reproduce() -> Reproduction:
     for axes, ((method, label), values) in zip(panels, found.items(), strict=True):
         box_plot(axes, values, truth)
         axes.set(xlabel=label, ylabel="estimate", title=method, ylim=(0.45, 0.95))
-        numbers += [{"method": method, "setting": setting, "estimate": v} for setting, some in values.items() for v in some]
-        error, best = min((float(np.sqrt(np.mean(np.subtract(some, truth) ** 2))), str(key)) for key, some in values.items())
+        numbers += [
+            {"method": method, "setting": setting, "estimate": v} for setting, some in values.items() for v in some
+        ]
+        error, best = min(
+            (float(np.sqrt(np.mean(np.subtract(some, truth) ** 2))), str(key)) for key, some in values.items()
+        )
         comparisons.append(Comparison(f"RMSE of {method}" + f", at its best ({label} = {best})" * bool(label), error))
     panels[0].legend(frameon=False)
     return Reproduction(figure, numbers, comparisons)

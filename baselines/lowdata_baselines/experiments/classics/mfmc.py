@@ -22,18 +22,34 @@ def reproduce() -> Reproduction:
         (n, p): [lb.mfmc(published_grid(env, n, seed), problem, reference_policy, p).value for seed in range(SAMPLES)]
         for n, p in [*PUBLISHED, (10_000, 1), (10_000, 4)]
     }
-    simulated = {p: [ld.monte_carlo(env, reference_policy, p, seed).value for seed in range(SAMPLES)] for p in TRAJECTORIES}
+    simulated = {
+        p: [ld.monte_carlo(env, reference_policy, p, seed).value for seed in range(SAMPLES)] for p in TRAJECTORIES
+    }
     figure, panels = new_figure(columns=3, size=(4.6, 3.7))
     for axes, values, label, title in (
-        (panels[0], {n: estimates[n, 10] for n in SIZES} | {"MC": simulated[10]}, "rows n", "MFMC with p = 10, and Monte Carlo"),
+        (
+            panels[0],
+            {n: estimates[n, 10] for n in SIZES} | {"MC": simulated[10]},
+            "rows n",
+            "MFMC with p = 10, and Monte Carlo",
+        ),
         (panels[1], {p: estimates[10_000, p] for p in TRAJECTORIES}, "trajectories p", "MFMC with n = 10,000"),
         (panels[2], simulated, "trajectories p", "Monte Carlo"),
     ):
         box_plot(axes, values, truth)  # type: ignore[arg-type]
         axes.set(xlabel=label, ylabel="estimate", title=title, ylim=(1.8, 2.7))
     panels[0].legend(frameon=False)
-    numbers = [{"method": "mfmc", "rows": n, "trajectories": p, "estimate": v} for (n, p), values in estimates.items() for v in values]
-    numbers += [{"method": "monte carlo", "trajectories": p, "estimate": v} for p, values in simulated.items() for v in values]
+    numbers = [
+        {"method": "mfmc", "rows": n, "trajectories": p, "estimate": v}
+        for (n, p), values in estimates.items()
+        for v in values
+    ]
+    numbers += [
+        {"method": "monte carlo", "trajectories": p, "estimate": v} for p, values in simulated.items() for v in values
+    ]
     # The tolerance is the error of reading the figure, and that of a median of 50.
-    medians = [Comparison(f"median at n = {n:,}, p = {p}", float(np.median(estimates[n, p])), m, "published", 0.03) for (n, p), m in PUBLISHED.items()]
+    medians = [
+        Comparison(f"median at n = {n:,}, p = {p}", float(np.median(estimates[n, p])), m, "published", 0.03)
+        for (n, p), m in PUBLISHED.items()
+    ]
     return Reproduction(figure, numbers, [Comparison("true value", truth, 2.3227, "computed", 1e-3), *medians])

@@ -32,9 +32,16 @@ def reproduce() -> Reproduction:
         for low, high in GAPS if sample == "gap" else ():
             axes.add_patch(Rectangle(low, *np.subtract(high, low), fill=False, hatch="///", edgecolor="white"))
         axes.set_title(f"{method}, {sample} sample: return {total:.2f}")
-        comparisons.append(Comparison(f"{method}'s return, {sample} sample", total, expected, "computed", 1e-6 if expected > 0 else 1))
+        comparisons.append(
+            Comparison(f"{method}'s return, {sample} sample", total, expected, "computed", 1e-6 if expected > 0 else 1)
+        )
         if method == "CGRL":
-            comparisons.append(Comparison(f"its lower bound, {sample} sample", policy.lower_bound, -8723.83, "computed", 0.01))
-        numbers += [{"method": method, "sample": sample, "step": t, "x": x, "y": y, "reward": walk.rewards[t]} for t, (x, y) in enumerate(walk.observations)]
+            comparisons.append(
+                Comparison(f"its lower bound, {sample} sample", policy.lower_bound, -8723.83, "computed", 0.01)
+            )
+        numbers += [
+            {"method": method, "sample": sample, "step": t, "x": x, "y": y, "reward": walk.rewards[t]}
+            for t, (x, y) in enumerate(walk.observations)
+        ]
         del policy  # a forest for each step is large
     return Reproduction(figure, numbers, comparisons)

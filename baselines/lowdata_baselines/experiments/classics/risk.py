@@ -29,6 +29,9 @@ def reproduce() -> Reproduction:
     assert truth.returns is not None
     comparisons = [
         Comparison("true deviation of returns", float(truth.returns.std()), 0.121, "computed", 1e-3),
-        *(Comparison(f"5% VaR: {title}", lb.value_at_risk(e, 0.05), 2.120, "computed", 0.003 if e is truth else 0.05) for title, e in estimates.items()),
+        *(
+            Comparison(f"5% VaR: {title}", lb.value_at_risk(e, 0.05), 2.120, "computed", 0.003 if e is truth else 0.05)
+            for title, e in estimates.items()
+        ),
     ]
     return Reproduction(figure, numbers, comparisons)

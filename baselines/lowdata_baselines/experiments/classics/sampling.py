@@ -14,7 +14,7 @@ COMPUTED_UNIFORM = {10: 112, 25: 64, 50: 19, 100: 3, 250: 1}
 
 def candidate_counts(rule: str, seed: int = 0) -> list[int]:
     """The number of candidates after 0, 1, … `SAMPLES` samples."""
-    env, data, rng = gym.make("LowData/AdditiveToy-v0"), ld.load("additive-toy/start-v0"), np.random.default_rng(seed)
+    env, data, rng = (gym.make("LowData/AdditiveToy-v0"), ld.load("additive-toy/start-v0"), np.random.default_rng(seed))
     problem = ld.Problem.of(data)
     counts = [len(lb.candidate_policies(data, problem))]
     while counts[-1] > 1 and len(counts) <= SAMPLES:
@@ -26,10 +26,17 @@ def candidate_counts(rule: str, seed: int = 0) -> list[int]:
 
 def reproduce() -> Reproduction:
     uniform = np.array([candidate_counts("uniform", seed) for seed in range(UNIFORM_RUNS)])
-    curves = {rule: np.array(candidate_counts(rule)) for rule in ("optimistic", "minmax")} | {"uniform": uniform.mean(axis=0)}
+    curves = {rule: np.array(candidate_counts(rule)) for rule in ("optimistic", "minmax")} | {
+        "uniform": uniform.mean(axis=0)
+    }
     figure, (axes,) = new_figure(size=(6, 4))
     for rule, counts in curves.items():
-        axes.step(range(1, SAMPLES + 1), counts[1:], where="post", label=rule + f", mean of {UNIFORM_RUNS}" * (rule == "uniform"))
+        axes.step(
+            range(1, SAMPLES + 1),
+            counts[1:],
+            where="post",
+            label=rule + f", mean of {UNIFORM_RUNS}" * (rule == "uniform"),
+        )
     axes.set(xscale="log", xlabel="samples", ylabel="candidate policies", ylim=(0, None))
     axes.legend(frameon=False)
     comparisons = [
@@ -37,7 +44,13 @@ def reproduce() -> Reproduction:
         Comparison("min-max (11 to 16, by its grid)", int((curves["minmax"] > 1).sum()), 13.5, "computed", 2.5),
         Comparison("uniform, median", float(np.median((uniform > 1).sum(axis=1))), 55, "computed", 10),
         *(
-            Comparison(f"candidates after {n} uniform samples", uniform[:, n].mean(), mean, "computed", max(0.5, 4 * uniform[:, n].std() / UNIFORM_RUNS**0.5))
+            Comparison(
+                f"candidates after {n} uniform samples",
+                uniform[:, n].mean(),
+                mean,
+                "computed",
+                max(0.5, 4 * uniform[:, n].std() / UNIFORM_RUNS**0.5),
+            )
             for n, mean in COMPUTED_UNIFORM.items()
         ),
     ]

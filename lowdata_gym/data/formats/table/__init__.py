@@ -18,8 +18,4 @@ def read(source: Any, **options: Any) -> Transitions:
     stated = Options(**options)
     frame = files.read_file(source, stated) if isinstance(source, Path) else files.read_frame(source)
     ours = None if options else exact.from_frame(frame)
-    return (
-        logs.transitions(frame.drop(columns=exact.DESCRIPTION, errors="ignore"), stated)
-        if ours is None
-        else ours
-    )
+    return logs.transitions(frame.drop(columns=exact.DESCRIPTION, errors="ignore"), stated) if ours is None else ours

@@ -73,11 +73,7 @@ class Cells:
         text = text[text != "none"]
         text = text.mask(text.isin(list(_WORDS)), text.map(_WORDS).astype(TEXT))
         spaced = text.str.fullmatch(_GROUPED.format(" ") + r"([.,]\d+)?")
-        if (
-            (text.str.replace("\n", " ").str.fullmatch(_VECTOR) & ~spaced).mean() > 0.5
-            if len(text)
-            else False
-        ):
+        if (text.str.replace("\n", " ").str.fullmatch(_VECTOR) & ~spaced).mean() > 0.5 if len(text) else False:
             parts = text.str.replace(_WRAPPING, " ", regex=True).str.replace(r"[\s,;|]+", " ", regex=True)
             parts = parts.str.replace("true", "1").str.replace("false", "0").str.strip().str.split(" ")
             return self._block(name, parts.list.len(), self._parsed(name, parts.explode()))
@@ -99,15 +95,15 @@ class Cells:
         spellings = {label.lower(): label for label in sorted(text.dropna())}
         labels = declared or [spellings[key] for key in sorted(spellings)]
         numbers = text.str.lower().map({label.strip().lower(): i for i, label in enumerate(labels)}).astype(float)
-        distinct.refuse(name, numbers.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}")
+        distinct.refuse(
+            name, numbers.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}"
+        )
         return numbers.to_numpy()[codes], labels
 
     def flags(self, name: str) -> Array:
         """A column of true and false, in which a blank is false."""
         values = np.nan_to_num(self.numbers(name)[:, 0])
-        self.refuse(
-            name, pd.Series((values != 0) & (values != 1), self.frame.index), "is neither true nor false"
-        )
+        self.refuse(name, pd.Series((values != 0) & (values != 1), self.frame.index), "is neither true nor false")
         return np.asarray(values == 1)
 
     def refuse(self, name: str, wrong: Any, why: str) -> None:
@@ -123,9 +119,7 @@ class Cells:
     def _block(self, name: str, sizes: Any, values: Array) -> Array:
         width = int(sizes.mode().iloc[0]) if len(sizes) else 1
         self.refuse(name, sizes != width, f"does not have {width} numbers as the other rows do")
-        block = np.full(
-            (len(self.frame), width), np.nan, np.float32 if values.dtype == np.float32 else np.float64
-        )
+        block = np.full((len(self.frame), width), np.nan, np.float32 if values.dtype == np.float32 else np.float64)
         block[self.frame.index.get_indexer(sizes.index)] = values.reshape(-1, width)
         return block
 
@@ -135,9 +129,7 @@ class Cells:
         mark = decimal_mark(text) or self._decimal
         if mark is None:
             grouped = text.str.fullmatch(_GROUPED.format(","))
-            self.refuse(
-                name, grouped, "could have a decimal or a thousands comma; give decimal=',' or decimal='.'"
-            )
+            self.refuse(name, grouped, "could have a decimal or a thousands comma; give decimal=',' or decimal='.'")
         other = "." if mark == "," else ","
         grouped = text.str.fullmatch(_GROUPED.format(other) + rf"(\{mark or '.'}\d*)?")
         return text.mask(grouped, text.str.replace(other, "")).str.replace(",", "." if mark == "," else ",")

@@ -30,9 +30,7 @@ MOST_COLUMNS = 100_000
 def to_dataframe(data: Transitions) -> Any:
     """The transitions as a pandas DataFrame, with a row for each, that `ld.load` reads back equal."""
     if (width := sum(np.prod(a.shape[1:]) for a in columns.leaves(data.observations))) > MOST_COLUMNS:
-        raise LowDataError(
-            f"A state has {width:,} numbers, and a table's limit is {MOST_COLUMNS:,}; save HDF5."
-        )
+        raise LowDataError(f"A state has {width:,} numbers, and a table's limit is {MOST_COLUMNS:,}; save HDF5.")
     made: dict[str, Any] = {}
     layout = {name: _spread(name, getattr(data, name), made) for name in (*COLUMNS, "infos")}
     frame = pd.DataFrame(made)
@@ -57,20 +55,14 @@ def write(data: Transitions, path: Path, suffix: str) -> None:
             )
         else:
             table[name] = pa.array(column.to_numpy() if isinstance(column.dtype, np.dtype) else column)
-    table[DESCRIPTION] = pa.concat_arrays(
-        [pa.array([frame.attrs[DESCRIPTION]]), pa.nulls(len(data) - 1, pa.string())]
-    )
-    pyarrow.csv.write_csv(
-        pa.table(table), path, pyarrow.csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ",")
-    )
+    table[DESCRIPTION] = pa.concat_arrays([pa.array([frame.attrs[DESCRIPTION]]), pa.nulls(len(data) - 1, pa.string())])
+    pyarrow.csv.write_csv(pa.table(table), path, pyarrow.csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ","))
 
 
 def from_frame(frame: Any) -> Transitions | None:
     """The transitions of a table that we wrote; None for any other, or one edited past its description."""
     from_file = DESCRIPTION in frame.columns
-    texts = (
-        frame[DESCRIPTION].dropna().tolist() if from_file else [frame.attrs.get(DESCRIPTION)]
-    )
+    texts = frame[DESCRIPTION].dropna().tolist() if from_file else [frame.attrs.get(DESCRIPTION)]
     try:
         (described,) = map(json.loads, texts)
         require_known_version("The table", described["format_version"])
@@ -101,9 +93,7 @@ def _spread(name: str, column: Any, made: dict[str, Any]) -> dict[str, Any]:
     gaps = gaps_of(column)
     text = all(isinstance(value, str) for value in values[~gaps])
     cells = values if text else [base64.b64encode(codec.pack(value)).decode() for value in values]
-    made[name] = pd.Series(
-        [None if gap else cell for gap, cell in zip(gaps, cells, strict=True)], dtype=object
-    )
+    made[name] = pd.Series([None if gap else cell for gap, cell in zip(gaps, cells, strict=True)], dtype=object)
     return node | {"kind": "text" if text else "msgpack"}
 
 
@@ -117,21 +107,15 @@ def _gathered(node: Mapping[str, Any], frame: Any, from_file: bool) -> Any:
         dtype, shape = np.dtype(node["dtype"]), (len(frame), *node["shape"])
         entries = [_entry(frame[label], dtype, from_file) for label in _labels(node["name"], node["shape"])]
         values, gaps = (
-            np.array([entry[i] for entry in entries], kind).T.reshape(shape)
-            for i, kind in enumerate((dtype, bool))
+            np.array([entry[i] for entry in entries], kind).T.reshape(shape) for i, kind in enumerate((dtype, bool))
         )
     else:
         cells = frame[node["name"]]
         gaps = cells.isna().to_numpy(bool)
-        cells = [
-            "" if gap else from_text(cell) if from_file else cell
-            for gap, cell in zip(gaps, cells, strict=True)
-        ]
+        cells = ["" if gap else from_text(cell) if from_file else cell for gap, cell in zip(gaps, cells, strict=True)]
         if node["kind"] == "msgpack":
             cells = [codec.unpack(base64.b64decode(cell)) if cell else None for cell in cells]
-        values = (
-            columns.objects(cells) if node["kind"] == "text" or node["dtype"] == "|O" else np.array(cells)
-        )
+        values = columns.objects(cells) if node["kind"] == "text" or node["dtype"] == "|O" else np.array(cells)
     if gaps.any() and not node["masked"]:
         raise ValueError(node["name"])
     return np.ma.MaskedArray(values, gaps) if node["masked"] else values

@@ -25,9 +25,7 @@ _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 def read_frame(frame: Any) -> Any:
     """A user's DataFrame, with named index levels as columns and rows numbered from 0."""
     if not isinstance(frame, pd.DataFrame):
-        raise LowDataError(
-            f"load takes a path, a catalogue name or a DataFrame, not a {type(frame).__name__}."
-        )
+        raise LowDataError(f"load takes a path, a catalogue name or a DataFrame, not a {type(frame).__name__}.")
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
@@ -36,9 +34,7 @@ def read_frame(frame: Any) -> Any:
 def read_file(path: Path, options: Options) -> Any:
     """A Parquet file, or a text file whose separator and header row are found from its first lines."""
     if path.suffix.lower() in _SPREADSHEETS:
-        raise LowDataError(
-            f"{path} is a spreadsheet; save it as CSV, or pass pandas.read_excel(path) to ld.load."
-        )
+        raise LowDataError(f"{path} is a spreadsheet; save it as CSV, or pass pandas.read_excel(path) to ld.load.")
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
             return read_frame(pd.read_parquet(path))
@@ -53,20 +49,20 @@ def read_file(path: Path, options: Options) -> Any:
 
 def _read_text(path: Path, options: Options) -> Any:
     with _text(path, options) as text:
-        head = [
-            line[:100_000] if i else line for i, line in enumerate(itertools.islice(text, _HEADER_WITHIN))
-        ]
+        head = [line[:100_000] if i else line for i, line in enumerate(itertools.islice(text, _HEADER_WITHIN))]
     candidates = [(line, mark, _cells(text, mark)) for line, text in enumerate(head) for mark in _SEPARATORS]
     candidates = [found for found in candidates if len(found[2]) > 1]
     if not candidates:
-        raise LowDataError(
-            f"{path} has no header row with at least two columns in its first {_HEADER_WITHIN} lines."
-        )
+        raise LowDataError(f"{path} has no header row with at least two columns in its first {_HEADER_WITHIN} lines.")
     line, separator, names = max(candidates, key=lambda found: _header_score(*found, head, options))
     names = [name.strip().lstrip("#").strip() for name in names]
     sample = [cell.strip() for text in head[line + 1 :] for cell in _cells(text, separator)[:200]]
     mark = options.decimal or decimal_mark(pd.Series(sample, dtype=TEXT))
-    reading: dict[str, Any] = {"sep": r"\s+" if separator == " " else separator, "decimal": mark or ".", "encoding": options.encoding}
+    reading: dict[str, Any] = {
+        "sep": r"\s+" if separator == " " else separator,
+        "decimal": mark or ".",
+        "encoding": options.encoding,
+    }
     reading["skipinitialspace"] = any(f"{separator} " in text for text in head[line:])
     if DESCRIPTION in names:  # our own table, whose types are not for pandas to guess
         reading["dtype"] = str
@@ -91,12 +87,12 @@ def _rows(path: Path, skipped: int, width: int, reading: dict[str, Any]) -> Any:
             if found is None and isinstance(error, pd.errors.ParserError):
                 raise
             row = found[1] if found else skipped + 1
-            raise LowDataError(f"Row {row} has more cells than the header's {width}; quote any cell that holds the separator.") from None
+            raise LowDataError(
+                f"Row {row} has more cells than the header's {width}; quote any cell that holds the separator."
+            ) from None
 
 
-def _header_score(
-    line: int, separator: str, names: list[str], head: list[str], options: Options
-) -> tuple[Any, ...]:
+def _header_score(line: int, separator: str, names: list[str], head: list[str], options: Options) -> tuple[Any, ...]:
     """A header names roles and is as wide as the row below; a title that mentions them is not."""
     below = next((cells for text in head[line + 1 :] if any(cells := _cells(text, separator))), names)
     fits = len(below) == len(names)
@@ -110,6 +106,4 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _text(path: Path, options: Options) -> io.TextIOWrapper:
-    return io.TextIOWrapper(
-        pa.input_stream(path), options.encoding, newline=""
-    )  # decompresses .gz and the like
+    return io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="")  # decompresses .gz and the like

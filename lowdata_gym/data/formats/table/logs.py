@@ -27,32 +27,21 @@ def transitions(frame: Any, options: Options) -> Transitions:
     actions, action_space = values.actions(cells, roles["actions"], options.action_space, bandit, account)
     rewards = cells.numbers(roles["rewards"][0])
     if rewards.shape[1] != 1:
-        raise LowDataError(
-            f"{roles['rewards'][0]!r} holds {rewards.shape[1]} numbers a row; a reward is one."
-        )
+        raise LowDataError(f"{roles['rewards'][0]!r} holds {rewards.shape[1]} numbers a row; a reward is one.")
     ordered = order(cells, roles, options, _blank(actions) & _blank(rewards), account)
-    table = {
-        "observations": states[0],
-        "actions": actions,
-        "rewards": rewards,
-        **_end_flags(cells, roles, account),
-    }
+    table = {"observations": states[0], "actions": actions, "rewards": rewards, **_end_flags(cells, roles, account)}
     if len(states) == 2:
         table["next_observations"] = states[1]
     table = _rows_of(table, ordered.rows)
     made, kept = (_whole_rows if len(states) == 2 else _visits)(table, ordered, roles, options, account)
     if not kept.any():
-        raise LowDataError(
-            f"No transition is left of {len(kept):,} rows. {' '.join(account.metadata['notes'])}"
-        )
+        raise LowDataError(f"No transition is left of {len(kept):,} rows. {' '.join(account.metadata['notes'])}")
     made = made if kept.all() else _rows_of(made, np.flatnonzero(kept))
-    for name, space in (
-        ("observations", state_space),
-        ("next_observations", state_space),
-        ("actions", action_space),
-    ):
+    for name, space in (("observations", state_space), ("next_observations", state_space), ("actions", action_space)):
         made[name] = values.in_space(space, made[name])
-    made["infos"] = columns.take(_infos(cells, roles), ordered.rows if kept.all() else np.arange(len(kept))[ordered.rows][kept])
+    made["infos"] = columns.take(
+        _infos(cells, roles), ordered.rows if kept.all() else np.arange(len(kept))[ordered.rows][kept]
+    )
     return steps.transitions(columns.apply(columns.handed_over, made), account, state_space, action_space)
 
 
@@ -75,9 +64,7 @@ def _settle_roles(cells: Cells, roles: dict[str, list[str]], options: Options) -
     if guessed and normal(guessed[0]) == "id" and cells.frame[guessed[0]].is_unique:
         roles["episode"] = []
     if not roles["observations"]:
-        episodic = roles["terminations"] or (
-            roles["episode"] and cells.frame.duplicated(roles["episode"]).any()
-        )
+        episodic = roles["terminations"] or (roles["episode"] and cells.frame.duplicated(roles["episode"]).any())
         if episodic and options.observations is None:
             raise LowDataError(
                 "No column is obviously the state; name it with observations=, or give observations=[] for a "
@@ -103,11 +90,7 @@ def _end_flags(cells: Cells, roles: dict[str, list[str]], account: steps.Account
 
 
 def _whole_rows(
-    table: dict[str, Array],
-    ordered: Order,
-    roles: dict[str, list[str]],
-    options: Options,
-    account: steps.Account,
+    table: dict[str, Array], ordered: Order, roles: dict[str, list[str]], options: Options, account: steps.Account
 ) -> tuple[dict[str, Array], Array]:
     """Each row is a transition."""
     if options.last_visit == "terminated":
@@ -124,17 +107,10 @@ def _whole_rows(
 
 
 def _visits(
-    table: dict[str, Array],
-    ordered: Order,
-    roles: dict[str, list[str]],
-    options: Options,
-    account: steps.Account,
+    table: dict[str, Array], ordered: Order, roles: dict[str, list[str]], options: Options, account: steps.Account
 ) -> tuple[dict[str, Array], Array]:
     """Each row is a visit, and a transition runs from it to the next."""
-    idle, flagged = (
-        _blank(table["actions"]) & _blank(table["rewards"]),
-        table["terminations"] | table["truncations"],
-    )
+    idle, flagged = (_blank(table["actions"]) & _blank(table["rewards"]), table["terminations"] | table["truncations"])
     begins = _episode_beginnings(ordered.begins, idle, flagged, bool(roles["episode"]))
     ends = np.roll(begins, -1)
     late = False
@@ -147,9 +123,7 @@ def _visits(
     if options.last_visit == "terminated":
         table["terminations"] |= ends
     elif not roles["terminations"]:
-        account.note(
-            "No episode is taken to have ended for good; if they all did, give last_visit='terminated'."
-        )
+        account.note("No episode is taken to have ended for good; if they all did, give last_visit='terminated'.")
     for name in ("terminations", "truncations"):  # a flag on a final state belongs to the step into it
         table[name] = table[name] & ~final_state | np.roll(table[name] & final_state, -1)
     cut = np.roll(ordered.after_gap, -1) & ~ends
@@ -223,7 +197,9 @@ def _complete(table: dict[str, Array], wanted: Array, account: steps.Account) ->
 
 def _rows_of(table: dict[str, Array], rows: Rows) -> dict[str, Array]:
     """Some rows of blocks that lie column by column, taken so."""
-    return {name: block[rows] if isinstance(rows, slice) else block.T.take(rows, axis=-1).T for name, block in table.items()}
+    return {
+        name: block[rows] if isinstance(rows, slice) else block.T.take(rows, axis=-1).T for name, block in table.items()
+    }
 
 
 def _blank(block: Array) -> Array:
@@ -243,6 +219,9 @@ def _infos(cells: Cells, roles: dict[str, list[str]]) -> dict[str, Array]:
                 gaps = np.isnan(column)
             else:
                 codes, distinct = cells.thinned(name)
-                column, gaps = distinct.text(name).fillna("").to_numpy(object)[codes], distinct.text(name).isna().to_numpy()[codes]
+                column, gaps = (
+                    distinct.text(name).fillna("").to_numpy(object)[codes],
+                    distinct.text(name).isna().to_numpy()[codes],
+                )
             infos[name] = np.ma.MaskedArray(column, gaps) if gaps.any() else column
     return infos

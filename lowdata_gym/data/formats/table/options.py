@@ -71,6 +71,4 @@ class Options:
         }
         for name, choices in (_CHOICES | worded).items():
             if (value := getattr(self, name)) not in choices:
-                raise LowDataError(
-                    f"{name} must be {' or '.join(repr(c) for c in choices if c)}, not {value!r}."
-                )
+                raise LowDataError(f"{name} must be {' or '.join(repr(c) for c in choices if c)}, not {value!r}.")

@@ -33,9 +33,7 @@ class Order:
     counter: Array | None = None
 
 
-def order(
-    cells: Cells, roles: dict[str, list[str]], options: Options, closing: Array, account: Account
-) -> Order:
+def order(cells: Cells, roles: dict[str, list[str]], options: Options, closing: Array, account: Account) -> Order:
     """Order the rows. `closing` marks those with neither action nor reward, which may lack a time."""
     subjects = _subjects(cells, roles["episode"])
     if not roles["time"]:
@@ -47,12 +45,7 @@ def order(
     whole = not dated and not (time > np.floor(time)).any()
     counts = whole and bool(re.fullmatch(OBVIOUS["time"][0], normal(name)))
     paired = bool(roles["observations"] and not roles["next_observations"])
-    if (
-        not roles["episode"]
-        and whole
-        and roles["observations"]
-        and pd.Series(time).dropna().duplicated().any()
-    ):
+    if not roles["episode"] and whole and roles["observations"] and pd.Series(time).dropna().duplicated().any():
         subjects = np.cumsum(np.diff(time, prepend=np.inf) <= 0)
         account.note(f"A new episode begins wherever {name!r} starts again.")
     rows, *others = (_sorted(cells, name, subjects, way, closing) for way in ways)
@@ -80,17 +73,18 @@ def order(
     if paired and most == np.inf and np.nanmax(waits, initial=0) > 1.0001 * np.nanmin(waits, initial=np.inf):
         account.note(f"{name!r} is unevenly spaced, and each row counts as one step; see max_gap=.")
     return Order(
-        rows,
-        begins,
-        waits > most,
-        time[rows] if counts and most in (1, np.inf) and options.max_gap is None else None,
+        rows, begins, waits > most, time[rows] if counts and most in (1, np.inf) and options.max_gap is None else None
     )
 
 
 def _subjects(cells: Cells, names: list[str]) -> Array:
     """A number for each row's subject, in the sorted order of their ids."""
     subjects = np.zeros(len(cells.frame), np.int64)
-    if len(names) == 1 and (given := cells.frame[names[0]]).dtype == np.int64 and 0 <= given.min() <= given.max() < 2**31:
+    if (
+        len(names) == 1
+        and (given := cells.frame[names[0]]).dtype == np.int64
+        and 0 <= given.min() <= given.max() < 2**31
+    ):
         return np.asarray(given)
     for name in names:
         codes, distinct = cells.thinned(name)

@@ -8,19 +8,12 @@ from lowdata_gym.core import LowDataError
 from lowdata_gym.data.formats.table.options import Names, Options
 
 _INDEX = r"(_?\d+)*"
-_STATE = (
-    rf"(obs|observations?|states?|state_features?|current_state|s|s_t){_INDEX}|(obs|observations?|states?)_.+"
-)
+_STATE = rf"(obs|observations?|states?|state_features?|current_state|s|s_t){_INDEX}|(obs|observations?|states?)_.+"
 _NEXT = re.compile(r"^(next|new)_?|_(next|prime|tp1|t_plus_1)(?=_|\d|$)")
 
 OBVIOUS = {  # for each role, patterns from the surest down; the first that matches a column decides
     "rewards": ("rewards?", "r|r_t|rew", "clicks?|payoff"),
-    "actions": (
-        rf"actions?{_INDEX}",
-        rf"(a|a_t|act){_INDEX}",
-        "action_(id|index|name|taken)",
-        "arm|item_id|treatment",
-    ),
+    "actions": (rf"actions?{_INDEX}", rf"(a|a_t|act){_INDEX}", "action_(id|index|name|taken)", "arm|item_id|treatment"),
     "terminations": ("(is_)?(terminated|terminations?|terminals?)", "(is_)?dones?"),
     "truncations": ("(is_)?(truncated|truncations?|time_?outs?)", "(is_)?dones?"),
     "episode": (
@@ -72,9 +65,7 @@ def assign(names: Sequence[str], options: Options) -> dict[str, list[str]]:
     successors = {_NEXT.sub("", normal(name)): name for name in free() if _NEXT.search(normal(name))}
     if "observations" not in roles:
         present = [name for name in free() if name not in successors.values()]
-        roles["observations"] = [
-            n for n in present if re.fullmatch(_STATE, normal(n)) or normal(n) in successors
-        ]
+        roles["observations"] = [n for n in present if re.fullmatch(_STATE, normal(n)) or normal(n) in successors]
     if "next_observations" not in roles:
         roles["next_observations"] = _partners(roles["observations"], successors)
     _check(roles, names)
@@ -86,9 +77,7 @@ def _partners(states: list[str], successors: dict[str, str]) -> list[str]:
     found = [successors[normal(name)] for name in states if normal(name) in successors]
     if found and len(found) < len(states):
         lacking = [name for name in states if normal(name) not in successors]
-        raise LowDataError(
-            f"There are next-state columns, but none for {', '.join(lacking)}; name next_observations=."
-        )
+        raise LowDataError(f"There are next-state columns, but none for {', '.join(lacking)}; name next_observations=.")
     return found or [name for plain, name in successors.items() if re.fullmatch(_STATE, plain)]
 
 
@@ -104,9 +93,7 @@ def _matches(part: str | re.Pattern[str], names: Sequence[str]) -> list[str]:
         return [part]
     if "*" in part or "?" in part or ("[" in part and normal(part) not in map(normal, names)):
         return [
-            n
-            for n in names
-            if any(fnmatch.fnmatchcase(form, part.casefold()) for form in (n.casefold(), normal(n)))
+            n for n in names if any(fnmatch.fnmatchcase(form, part.casefold()) for form in (n.casefold(), normal(n)))
         ]
     return [name for name in names if normal(name).replace("_", "") == normal(part).replace("_", "")]
 
@@ -128,17 +115,13 @@ def _stated(role: str, stated: Names, names: Sequence[str], free: Sequence[str])
 def _check(roles: dict[str, list[str]], names: Sequence[str]) -> None:
     for role, chosen in roles.items():
         if not chosen and role in ("actions", "rewards"):
-            raise LowDataError(
-                f"No column is obviously the {role[:-1]}; name it with {role}=, as {_listing(names)}"
-            )
+            raise LowDataError(f"No column is obviously the {role[:-1]}; name it with {role}=, as {_listing(names)}")
         if len(chosen) > 1 and role not in _MANY:
             raise LowDataError(f"{role} could be {' or '.join(chosen)}; name one with {role}=.")
         if twice := [name for name in chosen if names.count(name) > 1]:
             raise LowDataError(f"The table has two columns called {twice[0]!r}; rename one.")
     if roles["next_observations"] and not roles["observations"]:
-        raise LowDataError(
-            f"No column is obviously the state; name it with observations=, as {_listing(names)}"
-        )
+        raise LowDataError(f"No column is obviously the state; name it with observations=, as {_listing(names)}")
 
 
 def _listing(names: Sequence[str]) -> str:

@@ -33,9 +33,9 @@ def _typed_readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[lis
     text = cells.text(name)
     if text.dropna().str.fullmatch(r"[-+]?[\d ]*[.,]?\d*").all():
         return [cells.numbers(name)[:, 0]], False
-    if (numbered := text.dropna().str.extract(_NUMBERED))["word"].str.lower().nunique(
-        dropna=False
-    ) == 1 and numbered["word"].notna().all():
+    if (numbered := text.dropna().str.extract(_NUMBERED))["word"].str.lower().nunique(dropna=False) == 1 and numbered[
+        "word"
+    ].notna().all():
         return [numbered["number"].astype(float).reindex(text.index).to_numpy()], False  # such as "visit 3"
     dates = pd.to_datetime(text.astype(object), format="ISO8601", utc=True, errors="coerce")
     rest = text[dates.isna() & text.notna()]
@@ -43,9 +43,7 @@ def _typed_readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[lis
     for first in _day_orders(cells, name, rest) if dayfirst is None else [dayfirst]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
-            others = pd.to_datetime(
-                rest.astype(object), format="mixed", dayfirst=first, utc=True, errors="coerce"
-            )
+            others = pd.to_datetime(rest.astype(object), format="mixed", dayfirst=first, utc=True, errors="coerce")
         cells.refuse(name, others.isna(), "is neither a number nor a date")
         days = _days(dates)
         days[text.index.get_indexer(rest.index)] = _days(others)

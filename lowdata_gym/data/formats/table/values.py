@@ -35,18 +35,14 @@ def states(
             codes = cells.labels(name, labels)[0][:, None]
             account.metadata.setdefault("observation_labels", {})[present[i]] = labels
             side.append(
-                codes
-                if len(present) == 1
-                else np.where(np.isnan(codes), np.nan, codes == np.arange(len(labels)))
+                codes if len(present) == 1 else np.where(np.isnan(codes), np.nan, codes == np.arange(len(labels)))
             )
     for name, labels in account.metadata.get("observation_labels", {}).items():
         how = "numbered from 0" if len(present) == 1 else "one column of 0 or 1 each"
         account.note(f"The labels in {name!r} are {how}: {', '.join(labels)}.")
     found = list(map(_beside, sides))
     if found[0].shape != found[-1].shape:
-        raise LowDataError(
-            f"The state has {found[0].shape[1]} numbers and the next state {found[-1].shape[1]}."
-        )
+        raise LowDataError(f"The state has {found[0].shape[1]} numbers and the next state {found[-1].shape[1]}.")
     if declared is None and len(present) == 1 and (worded or _numbered_states(present[0], found)):
         account.note(
             f"{present[0]!r} is taken to name states; if it measures them, give observation_space='continuous'."
@@ -55,9 +51,7 @@ def states(
     return found, _space(cells, present, found, declared or "continuous")
 
 
-def actions(
-    cells: Cells, names: list[str], declared: Any, bandit: bool, account: Account
-) -> tuple[Array, Space]:
+def actions(cells: Cells, names: list[str], declared: Any, bandit: bool, account: Account) -> tuple[Array, Space]:
     """The actions: shape (n, d), NaN where missing."""
     listed = [str(label) for label in declared] if isinstance(declared, list | tuple) else None
     if len(names) == 1 and (listed or cells.is_labels(names[0])):
@@ -65,19 +59,13 @@ def actions(
         account.metadata["action_labels"] = labels
         if not listed:
             numbering = ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
-            account.note(
-                f"The actions are guessed to be {numbering}; declare them with action_space=[labels]."
-            )
-        return codes[:, None], declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(
-            len(labels)
-        )
+            account.note(f"The actions are guessed to be {numbering}; declare them with action_space=[labels].")
+        return codes[:, None], declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
     found = _beside([cells.numbers(name) for name in names])
     if declared is not None:
         return found, _space(cells, names, [found], declared)
     few = bandit or np.fmax.reduce(np.abs(found), axis=None, initial=0) < _MOST_LABELS
-    space = _space(
-        cells, names, [found], "discrete" if found.shape[1] == 1 and few and _whole(found) else "continuous"
-    )
+    space = _space(cells, names, [found], "discrete" if found.shape[1] == 1 and few and _whole(found) else "continuous")
     account.note(f"The action space is guessed to be {space}; declare it with action_space=.")
     return found, space
 
@@ -87,10 +75,8 @@ def in_space(space: Space, block: Array) -> Any:
     if members := columns.members(space):
         ends = np.cumsum([_width(member) for member in members.values()])
         return columns.assemble(space, map(in_space, members.values(), np.split(block, ends[:-1], axis=1)))
-    exact = (
-        block if isinstance(space, spaces.Box) and space.low.dtype.kind == "f" else block.astype(space.dtype)
-    )
-    return exact.reshape(len(block), *space.shape or ())
+    exact = block if isinstance(space, spaces.Box) and space.low.dtype.kind == "f" else block.astype(space.dtype)
+    return exact.reshape(len(block), *(space.shape or ()))
 
 
 def _space(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -> Space:
@@ -103,9 +89,7 @@ def _space(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -
         axes = list(map(columns.space_of, known.T))
         declared = axes[0] if len(axes) == 1 else spaces.Tuple(axes)
     if not isinstance(declared, spaces.Space) or _width(declared) != block.shape[1]:
-        raise LowDataError(
-            f"{', '.join(names)} hold {block.shape[1]} numbers a row, which does not fit {declared!r}."
-        )
+        raise LowDataError(f"{', '.join(names)} hold {block.shape[1]} numbers a row, which does not fit {declared!r}.")
     outside = np.zeros(len(block), bool)
     for part in blocks:
         if not isinstance(declared, spaces.Box | spaces.Dict | spaces.Tuple):
@@ -134,17 +118,12 @@ def _numbered_states(name: str, blocks: list[Array]) -> bool:
     block = blocks[0]
     plain = re.fullmatch("state|s|obs|observations?|state_(id|index)", normal(name))
     return bool(
-        plain
-        and block.shape[1] == 1
-        and all(map(_whole, blocks))
-        and 2 * len(pd.unique(block[:, 0])) <= len(block)
+        plain and block.shape[1] == 1 and all(map(_whole, blocks)) and 2 * len(pd.unique(block[:, 0])) <= len(block)
     )
 
 
 def _labels_of(cells: Cells, names: list[str]) -> list[str]:
     spellings = {label.lower(): label for name in names for label in cells.labels(name)[1]}
     if len(spellings) > _MOST_LABELS:
-        raise LowDataError(
-            f"{names[0]!r} has {len(spellings):,} different labels, and the limit is {_MOST_LABELS:,}."
-        )
+        raise LowDataError(f"{names[0]!r} has {len(spellings):,} different labels, and the limit is {_MOST_LABELS:,}.")
     return [spellings[key] for key in sorted(spellings)]
