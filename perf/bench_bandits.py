@@ -36,7 +36,8 @@ def cases():
         yield Timing(
             f"{name}, a round in each of 1,000 runs", ours, "MABWiser UCB1", theirs, 1000 if name == "UCB" else None
         )
-    code = "import gymnasium as g, lowdata_gym as ld, lowdata_baselines as lb; ld.run_bandit(lb.UCB, g.make('LowData/Bandit-v0'), {}, 1000)"
+    code = "import gymnasium as gym, lowdata_gym as ld, lowdata_baselines as lb\n"
+    code += "ld.run_bandit(lb.UCB, gym.make('LowData/Bandit-v0'), {}, 1000)"
     peaks = " and ".join(f"{peak_memory(code.format(rounds)):.0f}" for rounds in (5000, 50_000))
     wide = gym.make("LowData/Bandit-v0", means=np.linspace(0.2, 0.8, 500))
     yield Timing("UCB, 500 arms, 100 runs of 5,000 rounds", seconds(lambda: ld.run_bandit(lb.UCB, wide, 5000, 100), 1))

@@ -43,7 +43,8 @@ def stepping_wide(env_id, steps):
 
 
 def import_seconds():
-    code = "import time; a = time.perf_counter(); import gymnasium; b = time.perf_counter(); import lowdata_gym; print(time.perf_counter() - b, b - a)"
+    code = "import time; a = time.perf_counter(); import gymnasium; b = time.perf_counter()\n"
+    code += "import lowdata_gym; print(time.perf_counter() - b, b - a)"
     runs = [list(map(float, subprocess.check_output([sys.executable, "-c", code]).split())) for _ in range(7)]
     return map(min, zip(*runs, strict=True))
 

@@ -48,6 +48,10 @@ def beside_dense(name, data, target):
     )
 
 
+def cgrl_seconds(data):
+    return seconds(lambda: lb.cgrl(data, data.problem), 1 if len(data) > 10**5 else 3, False)
+
+
 def cases():
     puddle = gym.make("LowData/PuddleWorld-v0")
     yield beside_dense("puddle world, 10,000 rows", ld.sample(puddle, 10_000, seed=0), 50)
@@ -56,14 +60,16 @@ def cases():
     for dimensions in (10, 30):
         yield beside_dense(f"smooth, {dimensions} dimensions, 10,000 rows", Smooth(dimensions, 10).sample(10_000), 1)
     for name, sampled in (("puddle world", lambda n: ld.sample(puddle, n, seed=0)), ("smooth", Smooth(2, 25).sample)):
-        times = [seconds(lambda d=sampled(rows): lb.cgrl(d, d.problem), 2, False) for rows in (10**4, 10**5, 10**6)]  # noqa: B008
+        times = [cgrl_seconds(sampled(rows)) for rows in (10**4, 10**5, 10**6)]
         for rows, took, before in zip(("100,000", "a million"), times[1:], times, strict=False):
             yield Timing(f"`cgrl`, {name}, {rows} rows", took, "15 × a tenth of the rows", 15 * before, 1)
     data = Smooth(2, 25).sample(10**6)
-    code = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import lowdata_baselines as lb; from lipschitz_systems import Smooth; d = Smooth(2, 25).sample(10**6); lb.lipschitz_bounds(d, d.problem, [0, 1] * 12 + [2]); lb.cgrl(d, d.problem)"
+    code = f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
+    code += "import lowdata_baselines as lb, lipschitz_systems as s; d = s.Smooth(2, 25).sample(10**6)\n"
+    code += "lb.cgrl(d, d.problem)"
     took = seconds(lambda: lb.lipschitz_bounds(data, data.problem, [0, 1] * 12 + [2]), 1, False)
     yield Timing(
-        "`lipschitz_bounds`, smooth, a million rows", took, note=f"peak, with `cgrl`: {peak_memory(code):.0f} MB"
+        "`lipschitz_bounds`, smooth, a million rows", took, note=f"`cgrl` there peaks at {peak_memory(code):.0f} MB"
     )
     for dimensions in (1, 2, 3, 5, 10):
         data, plan = Smooth(dimensions, 10, gain=1.0).sample(10_000), [0, 1] * 5

@@ -69,7 +69,8 @@ def cases():
     yield from compare("Frames-v0", 3000, 1, 1)
     for steps in (100_000, 1_000_000):
         code = (
-            f"import gymnasium as gym, lowdata_gym as ld\nwith ld.Recorder(gym.make('CartPole-v1'), 'long{steps}.h5') as env:\n"
+            f"import gymnasium as gym, lowdata_gym as ld\n"
+            f"with ld.Recorder(gym.make('CartPole-v1'), 'long{steps}.h5') as env:\n"
             f"    for i in range({steps}):\n        i % 8 or env.reset()\n        env.step(i % 2)"
         )
         peak = []

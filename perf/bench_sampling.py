@@ -36,7 +36,8 @@ def cases():
     )
     rows = np.array([len(run.data) for run in runs])
     share = max(rows / list(map(uniform_rows, systems)))
-    note = f"{rows.min()} to {rows.max()} rows, mean {rows.mean():.0f}, of 120 reachable; at most {share:.1%} of uniform sampling's"
+    note = f"{rows.min()} to {rows.max()} rows, mean {rows.mean():.0f}, of 120 reachable; "
+    note += f"at most {share:.1%} of uniform sampling's"
     yield Timing("A proof on each of 20 smooth systems, T = 4", took / 20, note=note)
     data, env = ld.load("puddle-world/start-v0"), gym.make("LowData/PuddleWorld-v0")
     took = seconds(

@@ -25,7 +25,7 @@ def inlined(function: Function) -> Function:
 
 def cores() -> int:
     """The threads to use. NUMBA_NUM_THREADS limits them, as the benchmark does in its workers."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 def in_parallel(work: Callable[[int, int], object], count: int, cost: int = 1) -> None:

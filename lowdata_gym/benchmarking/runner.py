@@ -76,8 +76,7 @@ def benchmark(
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     jobs = cores if jobs in (None, -1) else counting_number("jobs", jobs, 1024)
     paired, folder = pairings(tasks, algorithms), None if path is None else Path(path).expanduser().resolve()
-    threads = 1 if executor else max(1, cores // jobs)
-    crew = worker.Crew(uuid.uuid4().hex, str(Path.cwd()), tuple(sys.path), threads, time_limit)
+    crew = worker.Crew(uuid.uuid4().hex, str(Path.cwd()), tuple(sys.path), time_limit)
     with contextlib.ExitStack() as stack:
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(jobs))
@@ -131,7 +130,8 @@ def _planned(
         {name: _pickled(name, f) for name, f in named.items()},
     )
     for size, (value, error, floor) in references.items():
-        blank = dict.fromkeys(ledger.COLUMNS, math.nan) | {"error": None, "reference": value, "reference_error": error}
+        blank: ledger.Run = dict.fromkeys(ledger.COLUMNS, math.nan)
+        blank |= {"error": None, "reference": value, "reference_error": error}
         blank |= {"task": task.name, "size": size, "floor": math.nan if floor is None else floor}
         for seed in range(seeds):
             for name, function in functions.items():

@@ -37,7 +37,8 @@ def tables_of(runs: Any, summary: Any, needed: Any, settings: Mapping[str, Any],
         truth = f"; truth {own['reference'].iloc[0]:.5g} ± {own['reference_error'].iloc[0]:.2g}" * (
             task["measure"] == "rmse"
         )
-        title = f"{name} v{task['version']}: {MEASURES.get(task['measure'], task['measure'])}, {own['seed'].nunique()} seeds{truth}"
+        measure = MEASURES.get(task["measure"], task["measure"])
+        title = f"{name} v{task['version']}: {measure}, {own['seed'].nunique()} seeds{truth}"
         header = [
             "algorithm",
             *(f"n = {size:,}" for size in sizes),
@@ -55,8 +56,8 @@ def provenance(settings: Mapping[str, Any]) -> str:
     """How to read the tables, and what made them."""
     versions = ", ".join(f"{name} {version}" for name, version in settings["versions"].items())
     return (
-        'Brackets hold 95% bootstrap intervals. "n for" is the transitions needed to reach that score. The columns after '
-        f"it are for the largest size. Seed {settings['seed']}; {versions}."
+        'Brackets hold 95% bootstrap intervals. "n for" is the transitions needed to reach that score. The columns '
+        f"after it are for the largest size. Seed {settings['seed']}; {versions}."
     )
 
 

@@ -19,7 +19,9 @@ import psutil
 
 from lowdata_gym.benchmarking.trial import Job, perform
 
-_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")}
+_ONE_THREAD |= {"VECLIB_MAXIMUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
+"""However many workers there are, since sums can round differently on more threads. The user's own settings win."""
 _IDLE_SECONDS = 20
 _SERVE = "import sys; sys.path[:] = sys.argv[1:]; import lowdata_gym.benchmarking.worker as w; w.serve()"
 
@@ -30,7 +32,6 @@ class Crew(NamedTuple):
     name: str
     folder: str
     search_path: tuple[str, ...]
-    threads: int
     time_limit: float | None
 
 
@@ -38,15 +39,12 @@ class Worker:
     """The parent's end of one process."""
 
     def __init__(self, crew: Crew) -> None:
-        limits = {f"{library}_NUM_THREADS": str(crew.threads) for library in _THREAD_LIMITS}
         self.crew, self.is_free, self._overran = crew, True, False
         self.process: Any = subprocess.Popen(
             [sys.executable, "-c", _SERVE, *dict.fromkeys([*crew.search_path, *sys.path])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ
-            | limits
-            | {"VECLIB_MAXIMUM_THREADS": str(crew.threads), "LOKY_MAX_CPU_COUNT": str(crew.threads)},
+            env=_ONE_THREAD | dict(os.environ),
             cwd=crew.folder if Path(crew.folder).is_dir() else None,
             start_new_session=True,  # Ctrl-C is for the parent to handle
         )

@@ -23,7 +23,8 @@ def started(strategy: Callable[..., Any], arms: int, rng: np.random.Generator) -
         inspect.signature(strategy).bind(arms=arms, rng=rng)
     except TypeError as error:
         raise LowDataError(
-            f"A strategy is a class or function that takes arms= and rng=, such as lb.UCB; {strategy!r} is not ({error})."
+            f"A strategy is a class or function that takes arms= and rng=, such as lb.UCB; "
+            f"{strategy!r} is not ({error})."
         ) from None
     agent: Agent = strategy(arms=arms, rng=rng)
     if not (hasattr(agent, "select") and hasattr(agent, "update")):

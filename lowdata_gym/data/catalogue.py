@@ -58,7 +58,8 @@ class Entry:
         if self.design == "episodes":
             data = record(env, self.rows, code, self.seed)
         elif self.design == "points":
-            data = sample_at(env, *code(), seed=self.seed)
+            states, actions = code()
+            data = sample_at(env, states, actions, self.seed)
         else:
             data = sample(env, self.rows, self.design, self.seed)
         recipe = {"rows": self.rows, "design": self.design, "code": self.code}

@@ -68,6 +68,7 @@ def _extend(value: Any) -> Any:
         return dict(value)
     if isinstance(value, str):
         return str.__str__(value)
+    kind: Any
     for kind in (int, float, bytes, list):
         if isinstance(value, kind):
             return kind(value)

@@ -27,9 +27,7 @@ def protect_final_states(env: Any) -> None:
 
 def _patch_in_worker() -> None:
     # A worker calls a member's attribute without passing the member, so it is taken from the caller.
-    frame = inspect.currentframe()
-    assert frame is not None and frame.f_back is not None
-    for value in list(frame.f_back.f_locals.values()):
+    for value in list(inspect.stack(0)[1].frame.f_locals.values()):
         if isinstance(value, gym.Env) and _HOOK in vars(value):
             _patch(value)
 

@@ -120,7 +120,7 @@ def build_space(described: Mapping[str, Any]) -> Space:
         case {"type": "Sequence", "of": member, "stack": stack}:
             return spaces.Sequence(build_space(member), stack=stack)
         case {"type": "Graph", "nodes": nodes, "edges": edges}:
-            return spaces.Graph(build_space(nodes), edges and build_space(edges))  # type: ignore[arg-type]
+            return spaces.Graph(build_space(nodes), edges and build_space(edges))
     raise LowDataError(f"{described!r} does not describe a space.")
 
 

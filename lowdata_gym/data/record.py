@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -96,7 +96,7 @@ def _run_vector(env: VectorRecorder, actor: Actor, seed: int, steps: float, atta
         if attach:
             values = list(map(attach, now.tolist(), states, actions))
             env.attach(**{name: [value[name] for value in values] for name in values[0]})
-        batch = concatenate(space, actions, create_empty_array(space, env.num_envs))
+        batch = concatenate(space, actions, cast(Any, create_empty_array(space, env.num_envs)))
         observations, _, terminations, truncations, _ = env.step(batch)
         ended = np.logical_or(terminations, truncations)
         times = np.where(ended, -1 if env.autoreset == "NextStep" else 0, times + 1)

@@ -14,7 +14,7 @@ from lowdata_gym.data.recorder import NEEDS_RESET, flags_of, with_attached, writ
 from lowdata_gym.data.writer import Episode, PathLike
 
 
-class VectorRecorder(gym.vector.VectorWrapper):  # type: ignore[type-arg]
+class VectorRecorder(gym.vector.VectorWrapper):
     """`Recorder` for vector environments: sync, async or native, in any autoreset mode.
 
     Rows are grouped by episode, in the order that the episodes began, and end on the true final observation.

@@ -41,5 +41,5 @@ class SystemEnv(gym.Env[Any, Any]):
             self._shown.append((action, self.state, float(reward)))
         return self.state.copy(), float(reward), bool(terminated), self._time >= self.horizon, {}
 
-    def render(self) -> Array | None:  # type: ignore[override]
+    def render(self) -> Array | None:
         return picture(self.system, self._start, self._shown) if self.render_mode else None

@@ -16,7 +16,7 @@ from lowdata_gym.envs.hosting import METADATA, first_states, make_system, pictur
 _NEXT_STEP = {"autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP} if hasattr(gym.vector, "AutoresetMode") else {}
 
 
-class SystemVectorEnv(gym.vector.VectorEnv):  # type: ignore[type-arg]
+class SystemVectorEnv(gym.vector.VectorEnv):
     """Many copies of a system, stepped as arrays. A copy that ends is reset by the following step."""
 
     metadata = METADATA | _NEXT_STEP
@@ -69,14 +69,14 @@ class SystemVectorEnv(gym.vector.VectorEnv):  # type: ignore[type-arg]
         truncations = self._deadlines <= self._clock if due else np.zeros(batch, bool)
         if due or stopped is not False:
             self._ended = terminations | truncations
-        self._any_ended = due or (stopped is not False and self._ended.any())
+        self._any_ended = due or (stopped is not False and bool(self._ended.any()))
         for i, shown in enumerate(self._shown):
             shown.append((actions[i].copy(), self.states[i], float(rewards[i])))
             if self._deadlines[i] == self._clock + self.horizon:
                 shown.clear()
         return self.states.copy(), rewards, terminations, truncations, {}
 
-    def render(self) -> tuple[Array, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Array, ...] | None:
         if not self.render_mode:
             return None
         return tuple(picture(self.system, *episode) for episode in zip(self._starts, self._shown, strict=True))

@@ -113,7 +113,8 @@ def test_another_range_only_rescales_and_reading_changes_nothing(strategy):
     for reward in np.random.default_rng(1).integers(17, size=60) / 16:
         assert wide.indices[wide.counts > 0] == pytest.approx(16 * unit.indices[unit.counts > 0] - 8)
         best = wide.indices == wide.indices.max()
-        assert (arm := unit.select()) == wide.select()
+        arm = unit.select()
+        assert arm == wide.select()
         assert best[arm]
         unit.update(arm, reward), wide.update(arm, 16 * reward - 8)
     assert wide.means == pytest.approx(16 * unit.means - 8)

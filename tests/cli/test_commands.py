@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -89,6 +91,12 @@ def test_a_users_function_beside_a_baseline(lowdata):
     assert (len(runs), runs["error"].isna().all(), "n = 400" in shown) == (12, True, True)
     assert len(json.loads(lowdata("report", "lowdata-benchmark-1", "--json"))["summary"]) == 4
     assert Path("lowdata-benchmark-1/curves.pdf").exists()
+
+
+def test_help_describes_every_command_and_loads_nothing_heavy():
+    code = "import sys, lowdata_launcher as l; l.main(['--help'], standalone_mode=False); print('numpy' in sys.modules)"
+    lines = subprocess.check_output([sys.executable, "-c", code], text=True).partition("Commands:\n")[2].splitlines()
+    assert (len([line for line in lines if len(line.split()) > 3]), lines[-1]) == (13, "False")
 
 
 def test_list_and_reproduce(lowdata):

@@ -32,7 +32,7 @@ class Softmax(Strategy):
     def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
         temperature = math.sqrt(len(self.arms) / t) if self.temperature is None else self.temperature
         gumbel = -np.log(rng.standard_exponential(means.shape))  # the largest of these has that probability
-        return means + temperature * gumbel  # type: ignore[no-any-return]
+        return means + temperature * gumbel
 
 
 class PerturbedLeader(Strategy):
@@ -43,4 +43,4 @@ class PerturbedLeader(Strategy):
         self.scale = parameter("scale", scale)
 
     def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
-        return means + self.scale * rng.standard_normal(means.shape) / np.sqrt(pulls)  # type: ignore[no-any-return]
+        return means + self.scale * rng.standard_normal(means.shape) / np.sqrt(pulls)

@@ -79,7 +79,7 @@ class Strategy:
     @property
     def counts(self) -> Array:
         """How often each arm was pulled."""
-        return self._tallies[0, 0].astype(np.int64)
+        return np.array(self._tallies[0, 0], np.int64)
 
     @property
     def means(self) -> Array:
@@ -121,7 +121,8 @@ class Strategy:
     def _out_of_range(self, reward: object) -> LowDataError:
         shown = "NaN" if reward != reward else repr(reward)
         return LowDataError(
-            f"The reward {shown} is outside [{self._low:g}, {self._high:g}]; state the true range with reward_range=(low, high)."
+            f"The reward {shown} is outside [{self._low:g}, {self._high:g}]; "
+            "state the true range with reward_range=(low, high)."
         )
 
 

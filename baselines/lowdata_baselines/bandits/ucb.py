@@ -21,7 +21,7 @@ class UCB(Strategy):
         self.c = parameter("c", c)
 
     def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
-        return means + np.sqrt(self.c * math.log(t) / pulls)  # type: ignore[no-any-return]
+        return means + np.sqrt(self.c * math.log(t) / pulls)
 
 
 class UCBTuned(Strategy):

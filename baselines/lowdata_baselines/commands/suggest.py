@@ -1,5 +1,7 @@
 """`lowdata suggest`."""
 
+from typing import Any
+
 import click
 
 import lowdata_baselines as lb
@@ -25,7 +27,7 @@ def suggest(data: ld.Transitions, problem: ld.Problem, tolerance: float, rule: s
 
     outlook = Outlook(Assumed(data, problem))
     proven = outlook.is_within(tolerance)
-    result = {"gap": outlook.gap, "proven": proven, "state": None, "action": None}
+    result: dict[str, Any] = {"gap": outlook.gap, "proven": proven, "state": None, "action": None}
     if not proven:
         state, action = lb.next_sample(data, problem, rule, tolerance=tolerance)
         # Rounded to six digits, the state would be measured beside the gap and never close it.

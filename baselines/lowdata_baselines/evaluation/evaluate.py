@@ -61,8 +61,8 @@ def evaluate(
     )
     if unsupported >= _NOTEWORTHY:
         notes.append(
-            f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the value is "
-            "a guess, and the interval is widened."
+            f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the value "
+            "is a guess, and the interval is widened."
         )
     return Evaluation(value, best.returns, (value - below, value + above), tuple(notes), unsupported=unsupported)
 

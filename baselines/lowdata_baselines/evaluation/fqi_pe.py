@@ -85,10 +85,11 @@ def knn_fqi_pe(
         if rows.min() < 0:
             group = queries.groups[rows[:, -1].argmin()]
             raise LowDataError(
-                f"k is {k}, and action {distance.choices[group].squeeze()} has {distance.tree.sizes[group]} rows; lower k."
+                f"k is {k}, and action {distance.choices[group].squeeze()} has "
+                f"{distance.tree.sizes[group]} rows; lower k."
             )
         reached = np.bincount(rows.ravel(), np.repeat(shares / k, k), len(data))
-        value += problem.discount**t * (reached @ data.rewards)
+        value += problem.discount**t * float(reached @ data.rewards)
         if not (going_on := np.flatnonzero((reached > 0) & ~data.terminations)).size:
             break
         states, shares = columns.take(successors, going_on), reached[going_on]

@@ -89,6 +89,8 @@ def mfmc(
         for t in range(horizon):
             action = actor(t, state)
             row, gaps[i, t] = distance.tree.use_nearest(distance.known_points(state, action))
+            if row < 0 and i and trajectories is None:  # the default rule asked for more than the rows allow
+                return mfmc(data, problem, policy, i, rng=rng)
             if row < 0:
                 raise LowDataError(
                     f"Trajectory {i + 1} of {count} found no unused row for action {columns.take(action, 0)} at step "

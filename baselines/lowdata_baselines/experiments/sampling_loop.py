@@ -129,7 +129,7 @@ def sample_until_optimal(
                 data = ld.concatenate([data, row]) if len(data) else row
                 advance(f"gap {outlook.gap:.4g}" if outlook else "")
         except BaseException as error:
-            error.data = data  # type: ignore[attr-defined]
+            error.data = data
             raise
     if outlook is None:
         raise LowDataError("With no rows and a budget of 0 there is no plan.")

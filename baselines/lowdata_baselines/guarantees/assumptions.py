@@ -113,7 +113,7 @@ class Assumed:
                 "small or the system is noisy; see lb.smallest_lipschitz."
             )
 
-    def open_loop(self) -> tuple[Array, spaces.Discrete]:  # type: ignore[type-arg]
+    def open_loop(self) -> tuple[Array, spaces.Discrete]:
         """The one start, as a line, and the discrete actions that planning needs."""
         if len(self.starts) > 1:
             raise LowDataError(
@@ -142,7 +142,7 @@ def stated_assumptions(problem: Problem, noise_allowed: bool = False) -> Lipschi
     return problem.lipschitz
 
 
-def discrete_actions(problem: Problem) -> spaces.Discrete:  # type: ignore[type-arg]
+def discrete_actions(problem: Problem) -> spaces.Discrete:
     """The action space of a problem whose plans can be listed."""
     if not isinstance(problem.action_space, spaces.Discrete):
         raise LowDataError(

@@ -40,10 +40,8 @@ def certify(
     published = best_bounds(assumed, rule)
     starts = np.array_split(np.arange(len(assumed.starts)), min(len(assumed.starts), _STARTS_APART))
     with np.errstate(over="ignore", invalid="ignore"):
-        lower, upper = sum(
-            assumed.start_shares[some].sum() * _along_sets(assumed, rule, assumed.starts[some], cells)
-            for some in starts
-        )
+        sides = [_along_sets(assumed, rule, assumed.starts[some], cells) for some in starts]
+        lower, upper = np.dot([assumed.start_shares[some].sum() for some in starts], sides)
     lower, upper = float(np.fmax(lower, published.lower)), float(np.fmin(upper, published.upper))
     assumed.refuse_crossed(lower, upper, rule.lipschitz)
     if lower > upper:
@@ -87,7 +85,7 @@ def _along_sets(assumed: Assumed, policy: LipschitzPolicy, starts: Array, cells:
 def _enclose(
     assumed: Assumed, policy: LipschitzPolicy, t: int, centres: Array, radii: Array
 ) -> tuple[Array, Array, Array, float]:
-    """For each ball of states, a box around its (reward, next state); and for the last, a ball around its next states."""
+    """A box around the (reward, next state) of each ball of states, and a ball around the last one's next states."""
     space, constants, tree = assumed.problem.observation_space, assumed.lipschitz, assumed.distance.tree
     assert isinstance(space, spaces.Box)
     inside = np.clip(centres, space.low.ravel(), space.high.ravel())  # a policy need not be defined outside

@@ -126,4 +126,4 @@ class _Unreadable:
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError("the policy read the state")
 
-    __array__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __reduce__ = _refuse  # type: ignore[assignment]
+    __array__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __reduce__ = _refuse

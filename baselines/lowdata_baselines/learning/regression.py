@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lowdata_baselines.compiled import cores
+from lowdata_baselines.compiled import cores, in_parallel
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_baselines.neighbours.one_hot import OneHot
 from lowdata_gym.core import Array, Column, LowDataError, Problem, Transitions
@@ -15,6 +15,7 @@ class Regression:
     """Fits targets over the data's rows: on standardised measurements, with a regressor for each discrete action."""
 
     def __init__(self, data: Transitions, problem: Problem, regressor: Any, rng: np.random.Generator) -> None:
+        self.is_default = regressor is None
         if regressor is None:
             from sklearn.ensemble import ExtraTreesRegressor
 
@@ -45,7 +46,8 @@ class Regression:
                 model.fit(inputs, targets[rows])
             except ValueError as error:
                 raise LowDataError(f"The regressor could not be fitted to {len(rows):,} rows: {error}") from error
-            models.append(model)
+            # Threads would add up the trees in no fixed order, so `QFunction` shares out the rows instead.
+            models.append(model.set_params(n_jobs=1) if self.is_default else model)
         return QFunction(self, models)
 
 
@@ -54,11 +56,16 @@ class QFunction:
 
     def __init__(self, regression: Regression, models: list[Any]) -> None:
         self._distance, self._encode, self._models = regression.distance, regression.encode, models
+        self._is_shared_out = regression.is_default
 
     def __call__(self, states: Column, actions: Column) -> Array:
         points = self._distance.known_points(states, actions)
         inputs, values = self._encode(points), np.empty(len(points.groups))
-        for group in np.unique(points.groups):
-            rows = points.groups == group
-            values[rows] = np.ravel(self._models[group].predict(inputs[rows]))
+
+        def predict(start: int, stop: int) -> None:
+            for group in np.unique(points.groups[start:stop]):
+                rows = start + np.flatnonzero(points.groups[start:stop] == group)
+                values[rows] = np.ravel(self._models[group].predict(inputs[rows]))
+
+        in_parallel(predict, len(values), cost=self._is_shared_out and len(values) > 100_000)
         return values

@@ -36,8 +36,8 @@ def candidates_of(assumed: Assumed) -> list[tuple[int, ...]]:
             np.tile(states, (len(actions), 1)),
             assumed.distance.points(states[:1].repeat(len(actions), 0), actions).groups.repeat(len(states)),
         )
-        values = tree.envelope(queries, weights, slope)[0].reshape(2, -1, len(actions), len(states))
-        values = values.swapaxes(1, 2).reshape(2, -1, len(states))
+        by_action = tree.envelope(queries, weights, slope)[0].reshape(2, -1, len(actions), len(states))
+        values = by_action.swapaxes(1, 2).reshape(2, -1, len(states))
         if t:
             weights = rewards + assumed.problem.discount * values
     lower, upper = (side.repeat(count // len(side)) for side in (values[0, :, 0], -values[1, :, 0]))

@@ -21,8 +21,15 @@ class BanditTask(Task):
 
     def __init__(self, name: str, arguments: Mapping[str, Any], **more: Any) -> None:
         baselines = ("ucb", "ucb-tuned", "kl-ucb", "thompson", "epsilon-greedy", "softmax", "perturbed-leader")
-        defaults = {"kind": "bandit", "role": "strategy", "measure": "normalised", "baselines": baselines, "goal": 0.8}
-        super().__init__(name=name, **defaults | {"sizes": (100, 400, 1600, 6400)} | more)
+        defaults: dict[str, Any] = {
+            "kind": "bandit",
+            "role": "strategy",
+            "measure": "normalised",
+            "baselines": baselines,
+            "sizes": (100, 400, 1600, 6400),
+            "goal": 0.8,
+        }
+        super().__init__(name=name, **defaults | more)
         self._arguments = dict(arguments)
 
     def _environment(self) -> Any:

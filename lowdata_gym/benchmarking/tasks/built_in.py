@@ -13,7 +13,7 @@ from lowdata_gym.systems import hiv_treatment, sin_system, sutton_puddle
 @batched
 def _upright(t: int, states: Array) -> Array:
     """Hold the pendulum up, by its angle's sine and its speed."""
-    return -8 * states[:, 1:2] - 2 * states[:, 2:]
+    return np.asarray(-8 * states[:, 1:2] - 2 * states[:, 2:])
 
 
 def _shaky_upright(t: int, state: Array, rng: np.random.Generator) -> Any:
@@ -124,7 +124,7 @@ TASKS = (
     ControlTask(
         "sutton-puddle-control",
         "LowData/SuttonPuddle-v0",
-        best=-33.0,
+        best=-34.5,  # value iteration on a 201 × 201 grid, then 20,000 episodes
         episodes=100,
         sizes=(100, 400, 1600),
         seeds=5,
@@ -135,13 +135,13 @@ TASKS = (
         "hiv-control",
         "LowData/HIVTreatment-v0",
         design="episodes",
-        horizon=80,
+        horizon=20,
         episodes=1,
         sizes=_LARGER,
         seeds=5,
-        best=3e7,
+        best=4_604_719,  # a beam search, 4,000 wide, on the true system
         goal=0.5,
-        about="400 days of treatment, from random treatment",
+        about="100 days of treatment, from random treatment",
     ),
     BanditTask("bandit-regret", {}, about="three arms with means 0.3, 0.5 and 0.4"),
     BanditTask(

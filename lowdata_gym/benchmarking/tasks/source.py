@@ -1,5 +1,6 @@
 """Where a task's data and truth come from: an environment, a dataset, or both."""
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from functools import cached_property
@@ -72,7 +73,7 @@ class Source:
         if not self.has_truth:
             assert self.pool is not None
             return Problem.of(self.pool, **self._stated)
-        with self.environment() as env:
+        with contextlib.closing(self.environment()) as env:
             problem = Problem.of(env, **self._stated | {"horizon": None})
             if system_of(env) is None:
                 if self._stated.get("start") is not None:
@@ -95,7 +96,7 @@ class Source:
 
         if self.pool is not None:
             return _episodes_of(self.pool, size, seed).replace(metadata={}, problem=self.problem)
-        with self.environment() as env:
+        with contextlib.closing(self.environment()) as env:
             design = self._design or ("uniform" if self._behaviour is None and system_of(env) else "episodes")
             data = record(env, size, self._behaviour, seed) if design == "episodes" else sample(env, size, design, seed)
         return data.replace(metadata={}, infos={}, problem=self.problem)
@@ -103,7 +104,7 @@ class Source:
     def returns(self, policy: Policy | None, episodes: int) -> Array:
         """True returns from the problem's starts, with a column for each start."""
         problem, count = self.problem, columns.length(self.problem.starts)
-        with self.environment() as env:
+        with contextlib.closing(self.environment()) as env:
             if system_of(env) is not None:
                 found = monte_carlo(
                     env,

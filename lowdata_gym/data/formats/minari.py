@@ -68,7 +68,8 @@ def _transitions(
     stated = [
         metadata.get(name) and _space(json.loads(metadata[name])) for name in ("observation_space", "action_space")
     ]
-    parts, infos = [], []
+    parts: list[dict[str, Any]] = []
+    infos = []
     for episode in episodes:
         count, observations = len(episode["rewards"]), _column(stated[0], episode["observations"])
         if columns.length(observations) != count + 1:
@@ -142,7 +143,7 @@ def to_minari(data: Transitions, dataset_id: str, **details: Any) -> Any:
             minari.serialization.serialize_space(space)
         except NotImplementedError:
             raise LowDataError(f"Minari cannot store values of {space}.") from None
-    infos, buffers = _plain_infos(data.infos), []
+    infos, buffers = _plain_infos(data.infos), list[Any]()
     for rows in data.episode_slices():
         last = slice(rows.stop - 1, rows.stop)
         observations = columns.join([columns.take(data.observations, rows), columns.take(data.next_observations, last)])

@@ -51,7 +51,7 @@ def rows(data):
         "Weights,,,,\n" + VISITS + VISITS.splitlines()[0],
         VISITS.replace("patient,date,weight", "Patient ID,DATE, Weight ").replace("low", "Low "),
         VISITS.replace("2024-01-05", "5 Jan 2024").replace("2024-02-13", "13/02/2024"),
-        VISITS.replace("-1\n", "−1\n"),
+        VISITS.replace("-1\n", "−1\n").replace("70.5", "７０．５").replace("high", "ｈｉｇｈ."),
     ],
 )
 def test_a_table_as_people_save_it(text):
@@ -122,6 +122,12 @@ def test_columns_by_pattern_and_by_partner():
         assert load(text, **options).next_observations.tolist() == [[3, 4]]
 
 
+def test_the_order_of_numbered_or_partnered_columns_does_not_matter():
+    assert load("s10,s2,a,r,next_s2,next_s10\n1,2,0,0,3,4\n").next_observations.tolist() == [[3, 4]]
+    data = load("x,v,next_v,next_x,a,r\n1,2,4,3,0,0\n", observations=["x", "v"], next_observations="next_*")
+    assert data.next_observations.tolist() == [[3, 4]]
+
+
 def test_action_sets_are_guessed_or_declared():
     text = "state,action,reward,next_state\n0.5,1,0,1\n0.7,4.0,0,1\n"
     assert load(text).action_space == spaces.Discrete(5)
@@ -130,6 +136,10 @@ def test_action_sets_are_guessed_or_declared():
     assert (declared.action_space.n, declared.actions.tolist()) == (6, [1, 4])
     assert load(text, action_space=spaces.Box(0, 9, (1,))).actions.tolist() == [[1.0], [4.0]]
     assert load(VISITS, **NAMES, action_space=["none", "low", "medium", "high"]).actions.tolist() == [1, 3, 0]
+
+
+def test_spellings_of_one_label_are_one_action():
+    assert load("arm,reward\ncaf\u00e9,1\nCAFE\u0301.,0\ntea,0\n").actions.tolist() == [0, 0, 1]
 
 
 def test_labelled_states_and_a_bandit_log():

@@ -12,12 +12,17 @@ from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
 from lowdata_gym.core import Actor, Array, LowDataError, Transitions, columns, split
 
-FEWEST_ROWS = 5
+FEWEST_ROWS, MOST_MEASUREMENTS = 5, 200
 _COMPARED, _DRAWS = 2000, 8
 
 
 def chosen_model(data: Transitions, distance: Distance, actor: Actor, rng: np.random.Generator) -> Model:
     """The table where nothing is measured, or where it covers the policy and predicts better; else the smooth model."""
+    if len(distance.scales) > MOST_MEASUREMENTS:
+        raise LowDataError(
+            f"A state and action have {len(distance.scales):,} measurements, and the limit is {MOST_MEASUREMENTS}; "
+            "reduce them to the ones that matter, or use lb.fqi_pe."
+        )
     pairs, problem, table = pairs_of(distance), distance.problem, None
     if not len(distance.scales):
         return Tabular(data, distance, pairs, rng)
@@ -49,8 +54,8 @@ def _beats_table(model: Smooth, data: Transitions, distance: Distance, pairs: Ar
     """Whether the model's next states have a lower Brier score than those of a table that leaves each row out."""
     space, counts = distance.problem.observation_space, np.bincount(pairs)
     rows = rng.permutation(np.flatnonzero(counts[pairs] > 1))[:_COMPARED]
-    again = columns.take((data.observations, data.actions), np.tile(rows, _DRAWS))
-    drawn = model.step(*again, rng.random((_DRAWS * len(rows), DICE)), None)
+    states, actions = columns.take((data.observations, data.actions), np.tile(rows, _DRAWS))
+    drawn = model.step(states, actions, rng.random((_DRAWS * len(rows), DICE)), None)
     lines = [
         np.column_stack([(numbers / distance.scales[: numbers.shape[1]]).round(5), labels, ended])
         for (numbers, labels), ended in (

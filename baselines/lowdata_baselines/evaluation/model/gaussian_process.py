@@ -97,7 +97,7 @@ class GaussianProcess:
         return np.hstack([np.sqrt(signal) * whitened, np.sqrt(linear) * inputs, np.ones((len(inputs), 1))]), unexplained
 
     def predict(self, inputs: Array, worlds: Array | None = None, doubt: Array | float = 1.0) -> Array:
-        """The posterior mean; or for each input, the function drawn for its world, `doubt` times as far from the mean."""
+        """The posterior mean; or the function drawn for each input's world, `doubt` times as far from the mean."""
         if worlds is None:
             (signal, linear, _), count = self.prior.variances, len(self._anchors)
             weights = np.sqrt(signal) * self._whitening @ self._weights[:count]

@@ -123,7 +123,7 @@ class _Output:
 
     def __call__(self, inputs: Array, base: Array, chance: Chance | None) -> Array:
         if chance is None:
-            return self._process.predict(inputs) + self._is_change * base
+            return np.asarray(self._process.predict(inputs) + self._is_change * base)
         mean = self._process.predict(inputs, chance.worlds, self._doubt[chance.nearest]) + self._patches[chance.nearest]
         return np.asarray(mean + self._is_change * base + self._residuals[chance.donors] - self._drift[chance.lender])
 

@@ -38,7 +38,7 @@ def roll_out(
     path, running = np.arange(count) % paths, np.arange(count)
     starts = np.resize(rng.permutation(options), paths)[path]
     result, states = (
-        Rollouts(np.zeros(count), starts, *np.zeros((3, count)), []),
+        Rollouts(np.zeros(count), starts, np.zeros(count), np.zeros(count), np.zeros(count), []),
         columns.take(problem.starts, starts),
     )
     weights = problem.discount ** np.arange(problem.horizon)

@@ -40,4 +40,4 @@ class Model(Protocol):
 def paired_normals(rng: np.random.Generator, size: int) -> Array:
     """Standard normals with a line for each world. Worlds come in opposite pairs, so their mean is exact."""
     half = rng.standard_normal((WORLDS // 2, size))
-    return np.vstack([half, -half]) / np.sqrt((half**2).mean(axis=0))
+    return np.asarray(np.vstack([half, -half]) / np.sqrt((half**2).mean(axis=0)))

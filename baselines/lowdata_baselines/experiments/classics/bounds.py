@@ -1,5 +1,7 @@
 """The published and the certified bounds, closing as the dispersion falls."""
 
+from typing import Any
+
 import lowdata_baselines as lb
 import lowdata_gym as ld
 from lowdata_baselines.experiments.classics import Comparison, Reproduction
@@ -8,12 +10,13 @@ from lowdata_gym.core.figures import new_figure
 from lowdata_gym.systems.sin_system import reference_policy
 
 SIDES = (5, 10, 20, 40, 80, 160)
-COMPUTED = {  # by (n, T): the published bounds, those by reachable sets, and how closely the first are stated
+COMPUTED: dict[tuple[int, int], Any] = {
     (100, 5): ((-0.21, 1.67), (0.685, 0.799), 0.005),
     (1600, 5): ((0.487, 0.995), (0.731, 0.756), 0.001),
     (100, 15): ((-5165, 5165), (2.054, 2.573), 3),
     (1600, 15): ((-1405, 1405), (2.292, 2.368), 3),
 }
+"""By (n, T): the published bounds, those by reachable sets, and how closely the first are stated."""
 
 
 def reproduce() -> Reproduction:
@@ -31,12 +34,12 @@ def reproduce() -> Reproduction:
                 "truth": truth,
             }
             for i, (name, method) in enumerate((("published", lb.lipschitz_bounds), ("certified", lb.certify))):
-                bounds = method(data, problem, reference_policy, 0.5)  # type: ignore[operator]
+                bounds = method(data, problem, reference_policy, 0.5)
                 row |= {f"{name}_lower": bounds.lower, f"{name}_upper": bounds.upper}
                 if known := COMPUTED.get((len(data), horizon)):
                     for end, ours, expected in zip(
                         ("lower", "upper"), (bounds.lower, bounds.upper), known[i], strict=True
-                    ):  # type: ignore[call-overload]
+                    ):
                         comparisons.append(
                             Comparison(
                                 f"{name} {end}, n = {len(data):,}, T = {horizon}",

@@ -36,7 +36,7 @@ def reproduce() -> Reproduction:
         (panels[1], {p: estimates[10_000, p] for p in TRAJECTORIES}, "trajectories p", "MFMC with n = 10,000"),
         (panels[2], simulated, "trajectories p", "Monte Carlo"),
     ):
-        box_plot(axes, values, truth)  # type: ignore[arg-type]
+        box_plot(axes, values, truth)
         axes.set(xlabel=label, ylabel="estimate", title=title, ylim=(1.8, 2.7))
     panels[0].legend(frameon=False)
     numbers = [

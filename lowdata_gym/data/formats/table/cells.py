@@ -1,5 +1,6 @@
 """What a column's cells mean: numbers, vectors, labels or flags, however they were typed."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ class Cells:
         text = column.astype(str).where(column.notna()).astype(TEXT)
         if pd.api.types.is_float_dtype(column):
             text = text.str.removesuffix(".0")
+        text = text.str.normalize("NFKC").str.replace(r"[\s\x00-\x1f\x{200b}\x{feff}]+", " ", regex=True)
         text = text.str.strip().str.strip('"')
         return text.mask(text.str.lower().isin(MISSING))
 
@@ -73,7 +75,7 @@ class Cells:
         text = text[text != "none"]
         text = text.mask(text.isin(list(_WORDS)), text.map(_WORDS).astype(TEXT))
         spaced = text.str.fullmatch(_GROUPED.format(" ") + r"([.,]\d+)?")
-        if (text.str.replace("\n", " ").str.fullmatch(_VECTOR) & ~spaced).mean() > 0.5 if len(text) else False:
+        if (text.str.fullmatch(_VECTOR) & ~spaced).mean() > 0.5 if len(text) else False:
             parts = text.str.replace(_WRAPPING, " ", regex=True).str.replace(r"[\s,;|]+", " ", regex=True)
             parts = parts.str.replace("true", "1").str.replace("false", "0").str.strip().str.split(" ")
             return self._block(name, parts.list.len(), self._parsed(name, parts.explode()))
@@ -84,17 +86,21 @@ class Cells:
         if pd.api.types.is_numeric_dtype(self.frame[name]) or self.holds_arrays(name):
             return False
         codes, distinct = self.thinned(name)
-        text = distinct.text(name).str.lower().str.replace("\n", " ")
+        text = distinct.text(name).str.lower()
         numeric = text.str.fullmatch(rf"[-+−]?[\d., \x{{a0}}']*\d[.,]?(e[-+]?\d+)?|true|false|{_VECTOR}")
         return bool(np.bincount(codes) @ numeric.map({True: -1, False: 1}).fillna(0).to_numpy(float) > 0)
 
     def labels(self, name: str, declared: list[str] | None = None) -> tuple[Array, list[str]]:
-        """Each cell's number among the labels, NaN if missing, and the labels. Letter case is ignored."""
+        """Each cell's number among the labels, NaN if missing, and the labels. See `label_key`."""
         codes, distinct = self.thinned(name)
         text = distinct.text(name)
-        spellings = {label.lower(): label for label in sorted(text.dropna())}
+        spellings = {label_key(label): label for label in sorted(text.dropna(), key=lambda x: (-len(x), x))}
         labels = declared or [spellings[key] for key in sorted(spellings)]
-        numbers = text.str.lower().map({label.strip().lower(): i for i, label in enumerate(labels)}).astype(float)
+        numbers = (
+            text.map(label_key, na_action="ignore")
+            .map({label_key(label): i for i, label in enumerate(labels)})
+            .astype(float)
+        )
         distinct.refuse(
             name, numbers.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}"
         )
@@ -110,7 +116,10 @@ class Cells:
         """Raise for the first row that a boolean Series marks."""
         if wrong.any():
             row = wrong[wrong].index[0]
-            raise LowDataError(f"Row {row}, column {name!r}: {str(self.frame[name].loc[row])[:60]!r} {why}.")
+            cell = self.frame[name].loc[row]
+            raise LowDataError(
+                f"Row {row}, column {name!r}: {'the cell' if pd.isna(cell) is True else repr(str(cell)[:60])} {why}."
+            )
 
     def _parsed(self, name: str, text: Any) -> Array:
         self.refuse(name, ~text.str.fullmatch(f"(?:{_NUMBER})"), "is not a number")
@@ -133,6 +142,11 @@ class Cells:
         other = "." if mark == "," else ","
         grouped = text.str.fullmatch(_GROUPED.format(other) + rf"(\{mark or '.'}\d*)?")
         return text.mask(grouped, text.str.replace(other, "")).str.replace(",", "." if mark == "," else ",")
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one label share: they may differ in letter case, Unicode form or a final full stop."""
+    return unicodedata.normalize("NFKC", label).strip().rstrip(".").casefold()
 
 
 def decimal_mark(text: Any) -> str | None:

@@ -80,7 +80,7 @@ def _spread(name: str, column: Any, made: dict[str, Any]) -> dict[str, Any]:
         pairs = column.items() if isinstance(column, Mapping) else enumerate(column)
         members = [[key, _spread(f"{name}.{key}", member, made)] for key, member in pairs]
         return {"kind": "dict" if isinstance(column, Mapping) else "tuple", "members": members}
-    while any(label in made for label in _labels(name, column.shape[1:])[:1] + [name]):
+    while any(label in made for label in [name, *_labels(name, column.shape[1:])[:1]]):
         name += "_"
     values, masked = np.ma.getdata(column), np.ma.isMaskedArray(column)
     node = {"name": name, "dtype": values.dtype.str, "shape": values.shape[1:], "masked": bool(masked)}

@@ -54,7 +54,9 @@ def _read_text(path: Path, options: Options) -> Any:
     candidates = [found for found in candidates if len(found[2]) > 1]
     if not candidates:
         raise LowDataError(f"{path} has no header row with at least two columns in its first {_HEADER_WITHIN} lines.")
-    line, separator, names = max(candidates, key=lambda found: _header_score(*found, head, options))
+    line, separator, names = max(
+        candidates, key=lambda found: _header_score(found[0], found[1], found[2], head, options)
+    )
     names = [name.strip().lstrip("#").strip() for name in names]
     sample = [cell.strip() for text in head[line + 1 :] for cell in _cells(text, separator)[:200]]
     mark = options.decimal or decimal_mark(pd.Series(sample, dtype=TEXT))

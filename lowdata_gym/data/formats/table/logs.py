@@ -26,6 +26,9 @@ def transitions(frame: Any, options: Options) -> Transitions:
     )
     actions, action_space = values.actions(cells, roles["actions"], options.action_space, bandit, account)
     rewards = cells.numbers(roles["rewards"][0])
+    for role, block in (("actions", actions), ("rewards", rewards)):
+        if _blank(block).all():
+            raise LowDataError(f"The column {roles[role][0]!r} is blank on every row; name another with {role}=.")
     if rewards.shape[1] != 1:
         raise LowDataError(f"{roles['rewards'][0]!r} holds {rewards.shape[1]} numbers a row; a reward is one.")
     ordered = order(cells, roles, options, _blank(actions) & _blank(rewards), account)
@@ -90,7 +93,7 @@ def _end_flags(cells: Cells, roles: dict[str, list[str]], account: steps.Account
 
 
 def _whole_rows(
-    table: dict[str, Array], ordered: Order, roles: dict[str, list[str]], options: Options, account: steps.Account
+    table: dict[str, Any], ordered: Order, roles: dict[str, list[str]], options: Options, account: steps.Account
 ) -> tuple[dict[str, Array], Array]:
     """Each row is a transition."""
     if options.last_visit == "terminated":

@@ -61,13 +61,19 @@ def assign(names: Sequence[str], options: Options) -> dict[str, list[str]]:
     for role, patterns in OBVIOUS.items():
         if role not in roles:
             found = ([n for n in free() if re.fullmatch(pattern, normal(n))] for pattern in patterns)
-            roles[role] = next(filter(None, found), [])
+            roles[role] = _by_number(next(filter(None, found), []))
     successors = {_NEXT.sub("", normal(name)): name for name in free() if _NEXT.search(normal(name))}
     if "observations" not in roles:
         present = [name for name in free() if name not in successors.values()]
-        roles["observations"] = [n for n in present if re.fullmatch(_STATE, normal(n)) or normal(n) in successors]
+        roles["observations"] = _by_number(
+            [n for n in present if re.fullmatch(_STATE, normal(n)) or normal(n) in successors]
+        )
     if "next_observations" not in roles:
         roles["next_observations"] = _partners(roles["observations"], successors)
+    elif (by_state := {_NEXT.sub("", normal(n)): n for n in roles["next_observations"]}).keys() == set(
+        map(normal, roles["observations"])
+    ):
+        roles["next_observations"] = [by_state[normal(name)] for name in roles["observations"]]
     _check(roles, names)
     return roles
 
@@ -78,7 +84,14 @@ def _partners(states: list[str], successors: dict[str, str]) -> list[str]:
     if found and len(found) < len(states):
         lacking = [name for name in states if normal(name) not in successors]
         raise LowDataError(f"There are next-state columns, but none for {', '.join(lacking)}; name next_observations=.")
-    return found or [name for plain, name in successors.items() if re.fullmatch(_STATE, plain)]
+    return found or _by_number([name for plain, name in successors.items() if re.fullmatch(_STATE, plain)])
+
+
+def _by_number(names: list[str]) -> list[str]:
+    """Names that differ only in their numbers, in the order of those; any others as they stand."""
+    if len({re.sub(r"\d+", "", normal(name)) for name in names}) > 1:
+        return names
+    return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
 
 
 def _listed(stated: Names) -> list[str | re.Pattern[str]]:
@@ -108,7 +121,7 @@ def _stated(role: str, stated: Names, names: Sequence[str], free: Sequence[str])
                 found = [name for name in found if not _NEXT.search(normal(name))] or found
         if not found:
             raise LowDataError(f"{role}={part!r} matches no column; {_listing(names)}")
-        chosen += found
+        chosen += _by_number(found)
     return chosen
 
 

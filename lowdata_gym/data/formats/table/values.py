@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from lowdata_gym.core import Array, LowDataError, Space, columns
 from lowdata_gym.data.formats.steps import Account
-from lowdata_gym.data.formats.table.cells import Cells
+from lowdata_gym.data.formats.table.cells import Cells, label_key
 from lowdata_gym.data.formats.table.roles import normal
 
 _MOST_LABELS = 1000
@@ -123,7 +123,7 @@ def _numbered_states(name: str, blocks: list[Array]) -> bool:
 
 
 def _labels_of(cells: Cells, names: list[str]) -> list[str]:
-    spellings = {label.lower(): label for name in names for label in cells.labels(name)[1]}
+    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
     if len(spellings) > _MOST_LABELS:
         raise LowDataError(f"{names[0]!r} has {len(spellings):,} different labels, and the limit is {_MOST_LABELS:,}.")
     return [spellings[key] for key in sorted(spellings)]

@@ -1,0 +1,40 @@
+"""Every `python` and `console` block of the manual runs, in order, a page at a time."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import lowdata_baselines as lb
+import lowdata_gym as ld
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_examples_run(page, lowdata):
+    names = {"__name__": "example"}
+    for language, code in examples(page):
+        if language == "console":
+            for line in code.splitlines():
+                assert lowdata(*shlex.split(line)[1:])
+        elif file := re.match(r"# (\w+\.py)\n", code):
+            Path(file[1]).write_text(code)
+        else:
+            exec(compile(code, page.name, "exec"), names)
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w/.-]+)[)#]", page.read_text("utf-8"))]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("package", [ld, lb])
+def test_every_public_name_has_a_docstring(package):
+    assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []
