@@ -62,6 +62,8 @@ def command(source: str, file: str, overwrite: bool, as_json: bool, **stated: An
     ld.save(data, file, overwrite)
     read = [f"{role}: {', '.join(names[:12])}" for role, names in data.metadata.get("columns", {}).items()]
     notes = [f"Read {'; '.join(read)}."] * bool(read) + data.metadata.get("notes", [])
+    if read and data.infos:
+        notes.insert(1, f"Kept as infos, and not part of the state: {', '.join(list(data.infos)[:12])}.")
     output.print_written(file, len(data), as_json, notes, dropped=data.metadata.get("dropped", {}))
 
 

@@ -78,16 +78,16 @@ def recover(path: PathLike) -> bool:
     return False
 
 
-def describe(source: PathLike, **options: Any) -> dict[str, Any]:
+def describe(source: PathLike) -> dict[str, Any]:
     """A dataset's totals and header. For a finished file of ours, no row is read."""
     path = _file_of(source)
-    if path.is_file() and not journal_path(path).exists() and is_hdf5(path) and not options:
+    if path.is_file() and not journal_path(path).exists() and is_hdf5(path):
         with opened(path) as file:
             if is_ours(file):
                 stored = Stored(file)
                 return {**stored.summary, **vars(stored.header), "versions": stored.versions}
-    data = load(source, **options)
-    return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | {"unfinished": journal_path(path).exists()}
+    data, unfinished = load(source), {"unfinished": True} if journal_path(path).exists() else {}
+    return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | unfinished
 
 
 def _find(source: PathLike, rows: slice) -> tuple[Path, Transitions | None]:

@@ -101,7 +101,7 @@ def mfmc(
             if data.terminations[row]:
                 break
     mean = mean_of(np.where(rows < 0, 0, data.rewards[rows]) @ problem.discount ** np.arange(horizon))
-    uneven = (f"The {count} trajectories do not share the {starts} starts equally.",) * bool(count % starts)
+    uneven = (f"With trajectories={count}, the {starts} starts are not used equally.",) * bool(count % starts)
     return ArtificialTrajectories(mean.value, mean.returns, mean.interval, problem.notes + uneven, rows=rows, gaps=gaps)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lowdata_baselines.compiled import in_parallel
-from lowdata_baselines.neighbours import _kernels
+from lowdata_baselines.neighbours import _envelope, _kd, _nearest
 from lowdata_gym.core import Array
 
 
@@ -47,8 +47,8 @@ class Tree:
         self._points = np.array(
             (rows.coordinates[self.order] if len(self.sizes) > 1 else rows.coordinates).T, order="C"
         )
-        leaf = min(max(24, 12 * axes), _kernels.LARGEST_LEAF)
-        self._nodes, self._boxes, self._lowest = _kernels.build(self._points, self.order, self.sizes.cumsum(), leaf)
+        leaf = min(max(24, 12 * axes), _kd.LARGEST_LEAF)
+        self._nodes, self._boxes, self._lowest = _kd.build(self._points, self.order, self.sizes.cumsum(), leaf)
         self._unused = self.order.copy()
 
     def distance(self, first: Array, second: Array) -> Array:
@@ -81,12 +81,12 @@ class Tree:
         self._search(query, found, distances)
         if (position := found.item()) < 0:
             return -1, np.inf
-        _kernels.remove(self._nodes, self._unused, self._lowest, query.groups[0], position)
+        _kd.remove(self._nodes, self._unused, self._lowest, query.groups[0], position)
         return self.order.item(position), distances.item()
 
     def _search(self, queries: Points, found: Array, distances: Array) -> None:
         tree = self._points, self._unused, self._nodes, self._boxes, self._lowest
-        _kernels.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
+        _nearest.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
 
     def envelope(self, queries: Points, weights: Array, slope: float) -> tuple[Array, Array]:
         """max over rows l of weights[..., l] - slope × distance(query, l), for each query; -∞ with no rows.
@@ -100,10 +100,10 @@ class Tree:
         values = np.empty((len(placed), shape[-1]))
         found = np.empty(values.shape, np.int32)
         tree = self._points, self._nodes, self._boxes
-        tops = _kernels.summits(*tree, placed, float(slope))
+        tops = _envelope.summits(*tree, placed, float(slope))
 
         def search(start: int, stop: int) -> None:
-            _kernels.envelope(
+            _envelope.envelope(
                 *tree, self.cut, self.caps, placed, tops, float(slope), *queries, start, stop, values, found
             )
 

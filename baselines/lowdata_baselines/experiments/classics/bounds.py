@@ -66,4 +66,7 @@ def reproduce() -> Reproduction:
         numbers += rows
     panels[2].set(xlabel="dispersion", ylabel="width", title="Widths")
     panels[2].legend(frameon=False, fontsize="small")
+    for axes in panels:
+        axes.set_xticks([0.02, 0.05, 0.1, 0.2, 0.5], ["0.02", "0.05", "0.1", "0.2", "0.5"])
+        axes.set_xticks([], minor=True)
     return Reproduction(figure, numbers, comparisons)

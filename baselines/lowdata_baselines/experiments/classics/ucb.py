@@ -31,7 +31,9 @@ def reproduce() -> Reproduction:
         for arm, mean in enumerate(runs.means):
             axes.plot(range(1, 1001), [row[f"{name}_{arm}"] for row in numbers], label=f"mean {mean}", linewidth=1)
         axes.legend(frameon=False)
-    indices.set(xlabel="round", ylabel="index", ylim=(0.4, 1.6), title="One run's indices")
+    indices.set(
+        xlabel="round", ylabel="index", xscale="log", xlim=(3, 1000), title="One run's indices, which UCB keeps level"
+    )
     pulls.set(xlabel="round", ylabel="pulls", title="Its pulls")
     lb.plot_regret({"UCB, 50 runs": runs}, bounds=True, axes=regret)
     regret.set_title("Regret under its bounds")
