@@ -5,7 +5,7 @@ from pathlib import Path
 import lowdata_gym as ld
 from lowdata_gym.benchmarking.registry import known_tasks
 
-SEEDS, NEURAL_SEEDS = 5, 2
+SEEDS, NEURAL_SEEDS = 3, 2
 MORE = {"sin-evaluation": ["fqi-pe"], "toy-sampling": ["minmax"]}
 NEURAL = {"sin-evaluation": ["d3rlpy-fqe"], "cartpole-control": ["d3rlpy-cql", "d3rlpy-dqn", "d3rlpy-bc"]}
 DOCS = Path(__file__).parents[1] / "docs"

@@ -123,12 +123,13 @@ def test_mfmcs_error_at_least_halves_on_the_pendulum():
 
 
 @pytest.mark.parametrize("name", registry.known_tasks())
-def test_every_task_has_a_finite_truth_and_installed_baselines(name):
+def test_every_task_makes_data_and_has_baselines_that_fit(name):
     task = registry.known_tasks()[name]
     assert task.role in set.intersection(
         *(set(registry.roles_of(f)) for f in registry.as_algorithms(task.baselines).values())
     )
-    assert task.inputs(min(task.sizes), 0) is not None
+    size, inputs = min(task.sizes), task.inputs(min(task.sizes), 0)
+    assert size in inputs if task.role in ("strategy", "sampler") else len(inputs[0]) == size
 
 
 @pytest.mark.parametrize(

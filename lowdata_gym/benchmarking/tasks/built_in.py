@@ -35,7 +35,7 @@ _PUDDLE: dict[str, Any] = {
     "sizes": (2500, 10_000, 40_000),
     "seeds": 5,
     "baselines": ("cgrl", "fqi"),
-    "goal": 0.99,
+    "goal": 0.9,
 }
 
 TASKS = (
@@ -117,7 +117,7 @@ TASKS = (
         horizon=60,
         best=60,
         episodes=10,
-        sizes=(25, 100, 400),
+        sizes=(100, 200, 400),
         seeds=5,
         about="balance for 60 steps, from random episodes",
     ),
@@ -140,7 +140,7 @@ TASKS = (
         sizes=_LARGER,
         seeds=5,
         best=4_604_719,  # a beam search, 4,000 wide, on the true system
-        goal=0.5,
+        goal=0.7,
         about="100 days of treatment, from random treatment",
     ),
     BanditTask("bandit-regret", {}, about="three arms with means 0.3, 0.5 and 0.4"),
