@@ -159,6 +159,7 @@ def test_labelled_states_and_a_bandit_log():
         (VISITS.replace("2024-02-13", "soon"), NAMES, "neither a number nor a date"),
         (VISITS.replace("B,2024-11", ",2024-11"), NAMES, "Row 6, column 'patient'"),
         (VISITS, NAMES | {"action_space": ["low", "high"]}, "'none' is not among"),
+        (VISITS.replace("patient", "mouse"), NAMES, "give episode='mouse'"),
         (VISITS, {"actions": "dose", "rewards": "score"}, "observations="),
         (VISITS, NAMES | {"episodes": "patient"}, "did you mean episode"),
         ("date,state,action,reward\n01/02/2024,1,0,0\n02/01/2024,2,0,0\n", {}, "dayfirst="),

@@ -10,7 +10,7 @@ from lowdata_gym.data.formats import steps
 from lowdata_gym.data.formats.table import values
 from lowdata_gym.data.formats.table.cells import Cells
 from lowdata_gym.data.formats.table.options import Options
-from lowdata_gym.data.formats.table.order import Order, Rows, order
+from lowdata_gym.data.formats.table.order import Order, Rows, order, refuse_mixed_subjects
 from lowdata_gym.data.formats.table.roles import assign, normal
 
 
@@ -37,6 +37,8 @@ def transitions(frame: Any, options: Options) -> Transitions:
         table["next_observations"] = states[1]
     table = _rows_of(table, ordered.rows)
     made, kept = (_whole_rows if len(states) == 2 else _visits)(table, ordered, roles, options, account)
+    if len(states) == 1 and not roles["episode"] and options.episode is None:
+        refuse_mixed_subjects(cells, roles, ordered, np.roll(kept & ~made["terminations"], 1))
     if not kept.any():
         raise LowDataError(f"No transition is left of {len(kept):,} rows. {' '.join(account.metadata['notes'])}")
     made = made if kept.all() else _rows_of(made, np.flatnonzero(kept))

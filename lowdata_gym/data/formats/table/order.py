@@ -63,18 +63,30 @@ def order(cells: Cells, roles: dict[str, list[str]], options: Options, closing: 
             "one, name the episode's column with episode=, or give time=[] to use the order of the rows."
         )
     counts = counts or (whole and 2 * (waits == 1).sum() > (waits > 0).sum())
-    most = (
-        options.max_gap
-        if options.max_gap is not None
-        else np.nanmin(waits[waits > 0], initial=np.inf)
-        if counts
-        else np.inf
-    )
+    stride = np.min(waits, initial=np.inf, where=waits > 0) if counts else np.inf
+    most = stride if options.max_gap is None else options.max_gap
     if paired and most == np.inf and np.nanmax(waits, initial=0) > 1.0001 * np.nanmin(waits, initial=np.inf):
         account.note(f"{name!r} is unevenly spaced, and each row counts as one step; see max_gap=.")
-    return Order(
-        rows, begins, waits > most, time[rows] if counts and most in (1, np.inf) and options.max_gap is None else None
-    )
+    return Order(rows, begins, waits > most, time[rows] if counts and stride in (1, np.inf) else None)
+
+
+def refuse_mixed_subjects(cells: Cells, roles: dict[str, list[str]], ordered: Order, joined: Array) -> None:
+    """With no episode column, refuse to join rows that differ in a column which could be one.
+
+    Such a column's values recur, and either come in blocks or go with times that are out of order or repeat.
+    """
+    used, count = {name for names in roles.values() for name in names}, len(joined)
+    jumbled = not isinstance(ordered.rows, slice) or ordered.begins.sum() > 1
+    for name in cells.frame.columns.drop_duplicates(keep=False):
+        if name not in used and not cells.holds_arrays(name):
+            codes, distinct = cells.thinned(name)
+            changes = _changes(codes[ordered.rows])
+            could_be = 2 * len(distinct.frame) <= count and (jumbled or changes.sum() == len(distinct.frame))
+            if could_be and (changes & joined).any():
+                raise LowDataError(
+                    f"No column is obviously the episode, and rows with different {name!r} would be joined; give "
+                    f"episode={name!r}, or episode=[] if it does not tell episodes apart."
+                )
 
 
 def _subjects(cells: Cells, names: list[str]) -> Array:
