@@ -57,7 +57,7 @@ def main(samples, names):
         ours, rivals = root_mean_square(got["error"]), root_mean_square(got["rivals"]).min(axis=1)
         print(
             f"| {name} | {case.rows:,} | {ours:.3g} | {got['error'].mean():.2g} | {rivals[0]:.3g} | {rivals[1]:.3g} "
-            f"| {ours / rivals.min():.2f} | {got['covered'].mean():.0%} | {np.median(got['width']):.3g} "
+            f"| {ours / rivals.min():.2g} | {got['covered'].mean():.0%} | {np.median(got['width']):.3g} "
             f"| {got['unsupported'].mean():.0%} | {np.median(got['seconds']):.2f} |",
             flush=True,
         )
