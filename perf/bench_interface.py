@@ -11,6 +11,7 @@ import lowdata_baselines as lb
 import lowdata_gym as ld
 from harness import Timing, command_seconds, seconds
 from lipschitz_systems import Smooth
+from run import duration
 
 numbers = itertools.count()
 
@@ -95,7 +96,7 @@ def cases():
             if "d3rlpy" not in name:
                 raise
             continue
-        yield Timing(f"{name}, 100,000 rows", seconds(large[name], 1, False), note=f"1,000 rows: {1000 * took:.3g} ms")
+        yield Timing(f"{name}, 100,000 rows", seconds(large[name], 1, False), note=f"1,000 rows: {duration(took)}")
     for (name, few), many in zip(commands(1000).items(), commands(100_000).values(), strict=True):
         took = command_seconds(name, *few, repeats=2)
         yield Timing(

@@ -31,8 +31,8 @@ class SinSystem:
             lipschitz=Lipschitz(dynamics=math.pi / 2, reward=math.exp(-0.5) / (2 * math.pi)),
         )
 
-    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Array:
-        w = rng.random(batch)
+    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Any:
+        w: Any = rng.random(batch or None)
         w -= 0.5
         w *= self.noise_width
         return w

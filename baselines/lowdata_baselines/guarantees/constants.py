@@ -10,6 +10,7 @@ from lowdata_baselines.neighbours.tree import Tree
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions, checked, split
 
 PAIRS = 40_000
+_SPREAD = 1000
 _CHUNK = 2_000_000
 
 
@@ -63,10 +64,14 @@ def close_pairs(tree: Tree, outcomes: list[Array], budget: int = PAIRS) -> Pairs
 
 
 def worst_pairs(tree: Tree, values: Array, constant: float) -> Pairs:
-    """Among all rows, however far apart: for each line of `values`, the pair most over `constant` × distance."""
-    envelope, found = tree.envelope(tree.rows.take(tree.order), values, constant)
-    worst = (envelope - values[:, tree.order]).argmax(axis=1)
-    first, second = tree.order[worst], tree.order[found[np.arange(len(values)), worst]]
+    """For each line of `values`, the pair most over `constant` × distance: any row, with one of some spread evenly.
+
+    Tight constants make many rows tie, which no search can prune, so asking from every row would be slow.
+    """
+    some = tree.order[:: -(-len(tree.order) // _SPREAD)]
+    envelope, found = tree.envelope(tree.rows.take(some), values, constant)
+    worst = (envelope - values[:, some]).argmax(axis=1)
+    first, second = some[worst], tree.order[found[np.arange(len(values)), worst]]
     return Pairs(first, second, tree.distance(tree.rows.coordinates[first], tree.rows.coordinates[second]))
 
 

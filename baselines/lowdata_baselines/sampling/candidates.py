@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed
+from lowdata_baselines.guarantees.recursion import places
 from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions, columns
 from lowdata_gym.core.actions import as_actions
@@ -26,12 +27,12 @@ def candidate_policies(
 def candidates_of(assumed: Assumed) -> list[tuple[int, ...]]:
     """`candidate_policies`, on what has been checked."""
     (start, space), horizon, tree = assumed.open_loop(), assumed.problem.horizon, assumed.distance.tree
-    count = require_listable(assumed)
+    count, order = require_listable(assumed), assumed.successor_tree.order
     actions = np.arange(space.start, space.start + space.n)
     rewards = np.stack([assumed.rewards, -assumed.rewards])[:, None, :]
     weights = rewards  # by bound, by sequence of the remaining actions, by row
     for t, slope in reversed(list(enumerate(assumed.slopes()))):
-        states = assumed.successors if t else start
+        states = assumed.successors[order] if t else start
         queries = Points(
             np.tile(states, (len(actions), 1)),
             assumed.distance.points(states[:1].repeat(len(actions), 0), actions).groups.repeat(len(states)),
@@ -39,7 +40,7 @@ def candidates_of(assumed: Assumed) -> list[tuple[int, ...]]:
         by_action = tree.envelope(queries, weights, slope)[0].reshape(2, -1, len(actions), len(states))
         values = by_action.swapaxes(1, 2).reshape(2, -1, len(states))
         if t:
-            weights = rewards + assumed.problem.discount * values
+            weights = rewards + assumed.problem.discount * values[..., places(order)]
     lower, upper = (side.repeat(count // len(side)) for side in (values[0, :, 0], -values[1, :, 0]))
     worst = np.argmax(lower - upper)
     assumed.refuse_crossed(lower[worst], upper[worst])

@@ -86,6 +86,10 @@ def to_d3rlpy(data: Transitions) -> Any:
     return d3rlpy.dataset.ReplayBuffer(
         d3rlpy.dataset.InfiniteBuffer(),
         episodes=episodes,
+        **{
+            f"{part}_signature": getattr(episodes[0], f"{part}_signature")
+            for part in ("observation", "action", "reward")
+        },
         action_space=d3rlpy.ActionSpace.DISCRETE if discrete else d3rlpy.ActionSpace.CONTINUOUS,
         action_size=int(space.n) if isinstance(space, spaces.Discrete) else actions.shape[1],
     )
