@@ -37,8 +37,9 @@ def tables_of(runs: Any, summary: Any, needed: Any, settings: Mapping[str, Any],
         truth = f"; truth {own['reference'].iloc[0]:.5g} ± {own['reference_error'].iloc[0]:.2g}" * (
             task["measure"] == "rmse"
         )
+        seeds = own["seed"].nunique()
         measure = MEASURES.get(task["measure"], task["measure"])
-        title = f"{name} v{task['version']}: {measure}, {own['seed'].nunique()} seeds{truth}"
+        title = f"{name} v{task['version']}: {measure}, {seeds} seed{'s' * (seeds > 1)}{truth}"
         header = [
             "algorithm",
             *(f"n = {size:,}" for size in sizes),
