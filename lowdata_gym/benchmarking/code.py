@@ -1,4 +1,4 @@
-"""A user's code, named as `file.py:function` or `package.module:function`."""
+"""A user's code, named as `file.py:function` or `package.module:function`, and its way to a worker."""
 
 import errno
 import hashlib
@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import cloudpickle
 
 from lowdata_gym.core import LowDataError
 from lowdata_gym.core.errors import unknown_name
@@ -33,8 +35,6 @@ def load_code(name: str) -> Any:
 
 def _run_file(path: Path) -> ModuleType:
     """A file as a module, run once for each version of its text. It may import the files beside it."""
-    import cloudpickle
-
     source = path.read_bytes()
     name = f"_{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}".replace(".", "_")
     if name not in sys.modules:
@@ -47,5 +47,24 @@ def _run_file(path: Path) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
-        cloudpickle.register_pickle_by_value(module)  # workers cannot import it by this name
     return sys.modules[name]
+
+
+def portable(thing: object) -> bytes:
+    """A pickle for another process. Code from modules that it could not import by name travels by value."""
+    modules = {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if type(module) is ModuleType and module.__name__ == name and str(vars(module).get("__file__")).endswith(".py")
+    }
+    packages = {name.partition(".")[0] for name in modules} - {"__main__"}
+    lost = {name for name in packages if not any(finder.find_spec(name, None) for finder in sys.meta_path)}
+    registered = cloudpickle.list_registry_pickle_by_value()
+    by_value = [m for name, m in modules.items() if name.partition(".")[0] in lost and name not in registered]
+    try:
+        for module in by_value:
+            cloudpickle.register_pickle_by_value(module)
+        return bytes(cloudpickle.dumps(thing))
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -16,9 +16,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-
 from lowdata_gym.benchmarking import ledger, worker
+from lowdata_gym.benchmarking.code import portable
 from lowdata_gym.benchmarking.registry import pairings
 from lowdata_gym.benchmarking.tasks.task import Task
 from lowdata_gym.benchmarking.trial import Job
@@ -173,7 +172,7 @@ def _key(run: ledger.Run) -> tuple[Any, ...]:
 
 def _pickled(name: str, thing: object) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(thing))
+        return portable(thing)
     except Exception as error:
         raise LowDataError(
             f"{name} cannot be sent to a worker ({error}); open files and locks inside the function."

@@ -46,7 +46,9 @@ class Journal:
         if path is not None and not path.parent.is_dir():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
         with self._translated():
-            self._db = sqlite3.connect(self.path or ":memory:", 0.2, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                self.path or ":memory:", timeout=0.2, isolation_level=None, check_same_thread=False
+            )
             try:
                 self._db.executescript(
                     "PRAGMA trusted_schema = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL;"
