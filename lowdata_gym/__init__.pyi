@@ -14,6 +14,7 @@ from .core import Actor as Actor
 from .core import Estimate as Estimate
 from .core import Lipschitz as Lipschitz
 from .core import LowDataError as LowDataError
+from .core import Precision as Precision
 from .core import Problem as Problem
 from .core import Transitions as Transitions
 from .core import batched as batched
@@ -22,6 +23,7 @@ from .data.coverage import plot_coverage as plot_coverage
 from .data.files import load as load
 from .data.files import recover as recover
 from .data.files import save as save
+from .data.final_states import KeepFinalState as KeepFinalState
 from .data.formats.d3rlpy import to_d3rlpy as to_d3rlpy
 from .data.formats.minari import to_minari as to_minari
 from .data.formats.table.exact import to_dataframe as to_dataframe

@@ -43,4 +43,5 @@ def _problem(problem: ld.Problem) -> dict[str, Any]:
         "discount": problem.discount,
         "deterministic": problem.deterministic,
         "lipschitz": problem.lipschitz and vars(problem.lipschitz),
+        "precision": problem.precision and {k: v for k, v in vars(problem.precision).items() if v is not None},
     }

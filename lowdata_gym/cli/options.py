@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import click
 import gymnasium as gym
 import numpy as np
 
-from lowdata_gym.core import Lipschitz, LowDataError, Problem, Transitions
+from lowdata_gym.core import Lipschitz, LowDataError, Precision, Problem, Transitions
 
 Command = Callable[..., None]
 
@@ -43,13 +44,20 @@ def data_and_problem(command: Command) -> Command:
     @click.option("--region", type=Numbers(), nargs=2, metavar="LOW HIGH", help="The corners of the region.")
     @click.option("--deterministic/--noisy", default=None, help="State whether the system is deterministic.")
     @click.option("--lipschitz", type=float, nargs=2, metavar="DYNAMICS REWARD", help="Lipschitz constants.")
+    @click.option(
+        "--precision",
+        type=Numbers(),
+        help="The most that a number is off, as 0.005 for two decimals; or one for each coordinate of the state, "
+        "and then the reward's.  [default: judged by the digits]",
+    )
     @click.option("--actions", type=click.IntRange(1), metavar="COUNT", help="The number of discrete actions.")
     @functools.wraps(command)
     def run(file: str, **options: Any) -> None:
         from lowdata_gym.data.files import load
 
         data = load(file)
-        stated = {k: options.pop(k) for k in ("start", "horizon", "discount", "region", "deterministic", "lipschitz")}
+        names = "start", "horizon", "discount", "region", "deterministic", "lipschitz", "precision"
+        stated = {name: options.pop(name) for name in names}
         count = options.pop("actions")
         stated["action_space"] = gym.spaces.Discrete(count) if count else None
         command(data=data, problem=_problem(data, stated), **options)
@@ -73,7 +81,17 @@ def _problem(data: Transitions, stated: dict[str, Any]) -> Problem:
         stated["region"] = gym.spaces.Box(low, high, dtype=np.float64)
     if stated["lipschitz"]:
         stated["lipschitz"] = Lipschitz(*stated["lipschitz"])
+    if stated["precision"] is not None:
+        stated["precision"] = _precision(stated["precision"], math.prod(shape or ()))
     return Problem.of(data, **stated)
+
+
+def _precision(errors: list[float], coordinates: int) -> Precision:
+    if len(errors) == 1:
+        return Precision.of(errors[0])
+    if len(errors) == coordinates + 1:
+        return Precision(states=errors[:-1], rewards=errors[-1])
+    return Precision(states=errors)
 
 
 def make_environment(env_id: str, settings: tuple[str, ...]) -> gym.Env[Any, Any]:

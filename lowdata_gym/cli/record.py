@@ -15,6 +15,9 @@ from lowdata_gym.cli import options, output
 @click.option("--append", is_flag=True, help="Continue the file or crashed recording.")
 @click.option("--sync", is_flag=True, help="Wait for the disk at every step, against power cuts.")
 @click.option("--seed", type=click.IntRange(0), help="Random seed.  [default: 0; fresh with --append]")
+@click.option(
+    "--store-argument", "stored", multiple=True, metavar="NAME", help="Store this text of --set too; repeatable."
+)
 @options.settings_option
 @options.overwrite_option
 @options.json_option
@@ -27,6 +30,7 @@ def command(
     append: bool,
     sync: bool,
     seed: int | None,
+    stored: tuple[str, ...],
     settings: tuple[str, ...],
     overwrite: bool,
     as_json: bool,
@@ -44,5 +48,6 @@ def command(
             episodes=episodes,
             mode="append" if append else "overwrite" if overwrite else "create",
             sync=sync,
+            store_arguments=stored,
         )
     output.print_written(file, len(data), as_json)

@@ -6,7 +6,7 @@ from lowdata_gym.core.errors import LowDataError, counting_number
 from lowdata_gym.core.estimate import Estimate
 from lowdata_gym.core.features import split
 from lowdata_gym.core.policy import Actor, Policy, batched
-from lowdata_gym.core.problem import Lipschitz, Problem
+from lowdata_gym.core.problem import Lipschitz, Precision, Problem
 from lowdata_gym.core.transitions import Transitions, concatenate
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Lipschitz",
     "LowDataError",
     "Policy",
+    "Precision",
     "Problem",
     "Space",
     "Transitions",

@@ -9,6 +9,9 @@ from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.problem import Problem
 from lowdata_gym.core.transitions import Transitions
 
+LONGEST_HORIZON = 1_000_000
+"""Algorithms work step by step, and keep something for each. Only an episode in the data may be longer."""
+
 
 def checked(data: Transitions, problem: Problem) -> Problem:
     """The problem completed from `data`, once the data is known to be non-empty, finite and its own."""
@@ -31,4 +34,7 @@ def checked(data: Transitions, problem: Problem) -> Problem:
     actions = columns.as_column("The data's actions", data.actions, problem.action_space)
     if isinstance(problem.action_space, spaces.Discrete):
         as_actions(problem.action_space, actions, (len(data),))
-    return problem.completed(data)
+    problem = problem.completed(data)
+    if problem.horizon > max(LONGEST_HORIZON, len(data)):
+        raise LowDataError(f"The horizon is {problem.horizon:,}, and the limit is {LONGEST_HORIZON:,}; give horizon=.")
+    return problem

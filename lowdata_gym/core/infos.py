@@ -8,6 +8,16 @@ import numpy as np
 from lowdata_gym.core.columns import Array, objects, take
 from lowdata_gym.core.errors import LowDataError
 
+RARE_KEYS = "rare_keys"
+"""The column of dicts that holds what has no column of its own."""
+MOST_SPARSE_COLUMNS = 256
+_LONGEST_KEY = 1000
+_DEEPEST = 16  # dicts nested further are kept as they are
+_MOST_AXES = 32  # HDF5's limit
+
+Found = tuple[list[int], list[Any]]
+"""The rows that have a key, and its values there."""
+
 
 def as_infos(infos: Mapping[str, Any], count: int) -> dict[str, Any]:
     """A user's infos as arrays with `count` rows."""
@@ -24,20 +34,67 @@ def as_infos(infos: Mapping[str, Any], count: int) -> dict[str, Any]:
     return result
 
 
-def gather(count: int, rows: Sequence[int] | Array, values: Sequence[Any]) -> Any:
-    """The column of one key, which has `values` on `rows` and gaps elsewhere."""
+class InfoKeys:
+    """The keys of a stream of infos that have a column of their own.
+
+    A column has an entry for every row. Keys that never repeat, such as ids, would make a table of rows × rows.
+    """
+
+    def __init__(self) -> None:
+        self._paths: set[tuple[Any, ...]] = set()
+        self._crowded: set[tuple[Any, ...]] = set()
+        self._sparse = 0
+
+    def without_column(self, path: tuple[Any, ...], members: Mapping[Any, Found], count: int) -> set[Any]:
+        """Those of a dict's keys, found on some of `count` rows, that get no column. The others are remembered."""
+        new = [key for key in members if (*path, key) not in self._paths]
+        left = {key for key in new if not _can_name_a_column(key)}
+        sparse = {key for key in new if 2 * len(members[key][0]) < count} - left
+        if self._sparse + len(sparse) > MOST_SPARSE_COLUMNS:
+            self._crowded.add(path)
+        if path in self._crowded:
+            left |= {key for key in new if key in sparse or len(members[key][0]) == 1}
+        self._sparse += len(sparse - left)
+        self._paths.update((*path, key) for key in new if key not in left)
+        return left | ({RARE_KEYS} & members.keys() if left else set())
+
+
+def gather(
+    count: int,
+    rows: Sequence[int] | Array,
+    values: Sequence[Any],
+    keys: InfoKeys | None = None,
+    path: tuple[Any, ...] = (),
+) -> Any:
+    """The column of the key at `path`, which has `values` on `rows` and gaps elsewhere."""
     rows = np.asarray(rows, dtype=np.int64)
     kinds = set(map(type, values))
-    if kinds and all(issubclass(kind, Mapping) for kind in kinds):
-        members: dict[str, tuple[list[int], list[Any]]] = {}
-        for row, value in zip(rows.tolist(), values, strict=True):
-            for key, member in value.items():
-                if member is not None:
-                    found = members.get(key) or members.setdefault(key, ([], []))
-                    found[0].append(row)
-                    found[1].append(member)
-        return {key: gather(count, *found) for key, found in members.items()}
-    block = _block(values, kinds)
+    if not kinds or not all(issubclass(kind, Mapping) for kind in kinds) or len(path) == _DEEPEST:
+        return _with_gaps(count, rows, _block(values, kinds))
+    members: dict[Any, Found] = {}
+    for row, value in zip(rows.tolist(), values, strict=True):
+        for key, member in value.items():
+            if member is not None:
+                found = members.get(key) or members.setdefault(key, ([], []))
+                found[0].append(row)
+                found[1].append(member)
+    keys = keys or InfoKeys()
+    left = keys.without_column(path, members, count)
+    gathered = {key: gather(count, *found, keys, (*path, key)) for key, found in members.items() if key not in left}
+    if left:
+        rare = [{key: member for key, member in value.items() if key in left} for value in values]
+        filled = [i for i, value in enumerate(rare) if value]
+        gathered[RARE_KEYS] = _with_gaps(count, rows[filled], objects([rare[i] for i in filled]))
+    return gathered
+
+
+def _can_name_a_column(key: Any) -> bool:
+    if isinstance(key, str):
+        return len(key) <= _LONGEST_KEY
+    return isinstance(key, int | np.integer) and abs(int(key)) < 2**63
+
+
+def _with_gaps(count: int, rows: Array, block: Array) -> Any:
     if len(rows) == count:
         return block
     column = _gaps(count, block)
@@ -76,7 +133,7 @@ def _block(values: Sequence[Any], kinds: set[type]) -> Array:
         except ValueError:
             return objects(values)
         rounded = block.dtype.kind == "f" and len(kinds) > 1 and (np.abs(block) >= 2.0**53).any()
-        if block.dtype.kind in "biufc" and not rounded:
+        if block.dtype.kind in "biufc" and not rounded and block.ndim <= _MOST_AXES:
             return block
     return objects(values)
 

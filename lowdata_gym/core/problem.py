@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Column, Space
@@ -34,6 +35,35 @@ class Lipschitz:
                 raise LowDataError(f"The Lipschitz constant {name} must be finite and >= 0, not {value!r}.")
 
 
+@dataclass(frozen=True)
+class Precision:
+    """The most that a stored number can differ from the true one: 0.005 for two decimals, 0 for exact numbers.
+
+    `states` and `actions` are one number, or one for each coordinate. What is left as None is judged by the digits
+    that the data uses. Guarantees are widened by all that these errors could be worth.
+    """
+
+    states: Any = None
+    actions: Any = None
+    rewards: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None:
+                continue
+            errors = np.ravel(columns.as_column(f"The precision of the {name}", [value], None)).astype(float)
+            if not errors.size or not ((errors >= 0) & (errors < math.inf)).all():
+                raise LowDataError(f"The precision of the {name} must be finite and >= 0, not {value!r}.")
+            vars(self)[name] = errors.item() if errors.size == 1 else tuple(errors.tolist())
+
+    @staticmethod
+    def of(stated: Precision | ArrayLike) -> Precision:
+        """One number holds for every measurement, and a list for the coordinates of the state."""
+        if isinstance(stated, Precision):
+            return stated
+        return Precision(stated, stated, float(stated)) if isinstance(stated, Real) else Precision(states=stated)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The spaces, start states, horizon and assumptions of a task. Make one with `Problem.of`.
@@ -48,6 +78,7 @@ class Problem:
         deterministic: True or False if stated, else None. Never inferred.
         lipschitz: The constants if stated, else None. Never inferred.
         notes: Sentences on what was read off the data for want of a statement.
+        precision: How exact the data's numbers are if stated, else None.
     """
 
     observation_space: Space
@@ -59,6 +90,7 @@ class Problem:
     deterministic: bool | None = None
     lipschitz: Lipschitz | None = None
     notes: tuple[str, ...] = ()
+    precision: Precision | None = None
 
     def __post_init__(self) -> None:
         if self.known_starts is not None:
@@ -76,6 +108,11 @@ class Problem:
             raise LowDataError(f"deterministic must be True or False, not {self.deterministic!r}.")
         if not isinstance(self.lipschitz, Lipschitz | None):
             raise LowDataError(f"lipschitz must be ld.Lipschitz(dynamics, reward), not {self.lipschitz!r}.")
+        if self.precision is not None:
+            vars(self)["precision"] = precision = Precision.of(self.precision)
+            _require_one_a_coordinate("states", precision.states, self.observation_space)
+            _require_one_a_coordinate("actions", precision.actions, self.action_space)
+            _require_one_a_coordinate("rewards", precision.rewards, spaces.Box(0, 1))
 
     @property
     def starts(self) -> Column:
@@ -116,12 +153,16 @@ class Problem:
         action_space: Space | None = None,
         deterministic: bool | None = None,
         lipschitz: Lipschitz | None = None,
+        precision: Precision | ArrayLike | None = None,
     ) -> Problem:
         """The problem of an environment or a dataset, or a changed copy of one. Keywords override.
 
         `start` is one state or a list of them. Data gives the problem stored with it; failing that, the
         starts are its rows with timestep 0 and the horizon is its longest episode. An environment is never
         reset, so for one that is not ours the starts stay open and each algorithm reads them off its data.
+
+        `precision` is the most that a stored number is off, for guarantees: one number for all, a list for the
+        coordinates of the state, or a `Precision`.
         """
         if isinstance(source, Transitions):
             problem = source.problem or Problem(source.observation_space, source.action_space)
@@ -135,6 +176,7 @@ class Problem:
             "action_space": action_space,
             "deterministic": deterministic,
             "lipschitz": lipschitz,
+            "precision": precision,
         }
         problem = replace(problem, **{name: value for name, value in stated.items() if value is not None})
         return problem.completed(source) if isinstance(source, Transitions) else problem
@@ -161,6 +203,12 @@ class Problem:
                 f"The data has no episode with a known beginning; give Problem.of {' and '.join(needs)}."
             )
         return problem
+
+
+def _require_one_a_coordinate(name: str, errors: Any, space: Space) -> None:
+    count = space.low.size if isinstance(space, spaces.Box) else 0
+    if isinstance(errors, tuple) and len(errors) != count:
+        raise LowDataError(f"precision lists {len(errors)} numbers for the {name}, which have {count} measurements.")
 
 
 def _of_environment(env: Any) -> Problem:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gymnasium import wrappers
+from gymnasium import vector, wrappers
 
 _PASSIVE = (
     wrappers.OrderEnforcing,
@@ -37,13 +37,32 @@ def _is_ours(layer: Any) -> bool:
 
 
 def step_limit(env: Any) -> int | None:
-    """The shortest limit that a `TimeLimit` or the environment's own horizon puts on an episode."""
+    """The shortest limit that a `TimeLimit` or the environment's own horizon puts on an episode.
+
+    For a vector environment it is the limit that all members share, if they do.
+    """
+    inner = env.unwrapped
     limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)]
-    if _is_ours(env.unwrapped):
-        limits.append(env.unwrapped.horizon)
-    elif hasattr(env, "num_envs") and env.spec is not None and env.spec.max_episode_steps:
-        limits.append(env.spec.max_episode_steps)
+    if _is_ours(inner):
+        limits.append(inner.horizon)
+    elif isinstance(inner, vector.VectorEnv):
+        shared = set(_limits_of_members(inner))
+        limits += [limit for limit in shared if limit is not None and len(shared) == 1]
     return min(limits, default=None)
+
+
+def _limits_of_members(env: Any) -> list[int | None]:
+    if isinstance(env, vector.SyncVectorEnv):
+        return [step_limit(member) for member in env.envs]
+    made_with = env.spec and env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps)
+    known = [[made_with] * env.num_envs] if made_with and made_with > 0 else []
+    if isinstance(env, vector.AsyncVectorEnv) and not env.closed:
+        # Asking a worker for an attribute that it lacks would end it, so its wrappers are read from their names.
+        names = env.call("__str__")
+        for layer, attribute in (("<TimeLimit<", "_max_episode_steps"), ("<SystemEnv", "horizon")):
+            if all(layer in name for name in names):
+                known.append(list(env.get_attr(attribute)))
+    return [min(limits) for limits in zip(*known, strict=True)] or [None]
 
 
 def spaces_of(env: Any) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """Any plain value as MessagePack bytes and back, exactly. Decoding builds data and never runs code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgpack
@@ -34,6 +34,19 @@ def unpack_many(packed: bytes, count: int) -> Any:
     return unpack(msgpack.Packer().pack_array_header(count) + packed)
 
 
+def split(packed: bytes) -> Iterator[list[bytes]]:
+    """The members, still packed, of each of the lists that lie end to end."""
+    reader = msgpack.Unpacker(max_buffer_size=len(packed))
+    reader.feed(packed)
+    while reader.tell() < len(packed):
+        members = []
+        for _ in range(reader.read_array_header()):
+            start = reader.tell()
+            reader.skip()
+            members.append(packed[start : reader.tell()])
+        yield members
+
+
 def sealed(value: Any) -> Any:
     """A snapshot that packs as `value` does now, whatever happens to `value` later."""
     return msgpack.ExtType(SEALED, pack(value))
@@ -47,7 +60,7 @@ def storable(info: Mapping[Any, Any], left_out: Callable[[str, Any], None], pref
             value = storable(value, left_out, f"{prefix}{key}/")
         try:
             pack({key: value})
-        except (TypeError, ValueError, RecursionError):
+        except Exception:  # a value's own conversion to an array can raise anything
             left_out(f"{prefix}{key}", value)
         else:
             kept[key] = value

@@ -13,8 +13,8 @@ from lowdata_gym.data import catalogue, formats, hdf5_write, recording
 from lowdata_gym.data.hdf5_access import is_hdf5, opened
 from lowdata_gym.data.hdf5_read import Stored, covering, is_ours
 from lowdata_gym.data.header import Header
-from lowdata_gym.data.journal import Journal, journal_path
-from lowdata_gym.data.writer import PathLike, refuse_existing
+from lowdata_gym.data.journal import Journal, has_journal, journal_path
+from lowdata_gym.data.writer import TABLE_SUFFIXES, PathLike, refuse_existing, require_hdf5_name
 
 
 def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
@@ -50,25 +50,33 @@ def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
     if not isinstance(data, Transitions):
         raise LowDataError(f"save takes (Transitions, path), not a {type(data).__name__} first.")
     path = Path(path).expanduser().resolve()
+    if (suffix := path.suffix.lower()) not in TABLE_SUFFIXES:
+        require_hdf5_name(path)
     with contextlib.closing(Journal(path)) as journal:
         if not overwrite:
-            refuse_existing(path, recording.is_unfinished(path, journal), "pass overwrite=True to replace it")
-        if path.suffix.lower() in (".csv", ".tsv", ".parquet"):
-            from lowdata_gym.data.formats.table import exact
+            refuse_existing(path, journal, "pass overwrite=True to replace it")
+        with hdf5_write.replacing(path, journal_path(path, "-partial")) as partial:
+            if suffix in TABLE_SUFFIXES:
+                from lowdata_gym.data.formats.table import exact
 
-            with hdf5_write.replacing(path) as partial:
-                exact.write(data, partial, path.suffix.lower())
-        else:
-            block = {name: getattr(data, name) for name in (*COLUMNS, "infos")}
-            hdf5_write.write(path, Header.of(data), len(data), lambda: [block], (journal.settings or {}).get("id", ""))
+                exact.write(data, partial, suffix)
+            else:
+                block = {name: getattr(data, name) for name in (*COLUMNS, "infos")}
+                obsolete = (journal.settings or {}).get("id", "")
+                hdf5_write.write(partial, Header.of(data), len(data), lambda: [block], obsolete)
         journal.remove()
 
 
-def recover(path: PathLike) -> bool:
-    """Turn a crashed recording into a plain file. Returns whether there was anything to do."""
+def recover(path: PathLike, *, without_tail: bool = False) -> bool:
+    """Turn a crashed recording into a plain file. Returns whether there was anything to do.
+
+    If the journal's tail is lost or damaged, `without_tail=True` gives up its rows and keeps the earlier ones.
+    """
     path = _file_of(path)
-    if journal_path(path).exists():
+    if has_journal(path):
         with contextlib.closing(Journal(path)) as journal:
+            if without_tail:
+                journal.forget_tail()
             if recording.is_unfinished(path, journal):
                 recording.finish(path, journal)
                 return True
@@ -81,12 +89,12 @@ def recover(path: PathLike) -> bool:
 def describe(source: PathLike) -> dict[str, Any]:
     """A dataset's totals and header. For a finished file of ours, no row is read."""
     path = _file_of(source)
-    if path.is_file() and not journal_path(path).exists() and is_hdf5(path):
+    if path.is_file() and not has_journal(path) and is_hdf5(path):
         with opened(path) as file:
             if is_ours(file):
                 stored = Stored(file)
                 return {**stored.summary, **vars(stored.header), "versions": stored.versions}
-    data, unfinished = load(source), {"unfinished": True} if journal_path(path).exists() else {}
+    data, unfinished = load(source), {"unfinished": True} if has_journal(path) else {}
     return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | unfinished
 
 
@@ -115,7 +123,9 @@ def _unfinished(path: Path) -> Iterator[Journal | None]:
     """The journal of `path`, if it holds rows that the file does not."""
     with contextlib.ExitStack() as stack:
         journal = Journal.held_here(path)
-        if journal is None and journal_path(path).exists():
+        if journal is not None:
+            stack.enter_context(journal.mutex)
+        elif has_journal(path):
             journal = stack.enter_context(contextlib.closing(Journal(path)))
         yield journal if journal is not None and recording.is_unfinished(path, journal) else None
 

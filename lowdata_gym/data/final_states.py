@@ -1,43 +1,58 @@
 """Keeping the true final state in same-step vector environments.
 
 Gymnasium resets a member before it reports `final_obs`, and does not copy it first. If the member reuses one
-array for its observations, the reset overwrites the final one. So each member's `step` is made to return a
-copy when an episode ends.
+array for its observations, the reset overwrites the final one.
 """
 
 import copy
-import functools
-import inspect
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
-_HOOK = "copy_final_states"
-
-
-def protect_final_states(env: Any) -> None:
-    """Patch the members of a sync or async vector environment."""
-    if isinstance(env, gym.vector.SyncVectorEnv):
-        for member in env.envs:
-            _patch(member)
-    elif isinstance(env, gym.vector.AsyncVectorEnv):
-        env.call("__setattr__", _HOOK, _patch_in_worker)
-        env.call(_HOOK)
+from lowdata_gym.core import LowDataError
 
 
-def _patch_in_worker() -> None:
-    # A worker calls a member's attribute without passing the member, so it is taken from the caller.
-    for value in list(inspect.stack(0)[1].frame.f_locals.values()):
-        if isinstance(value, gym.Env) and _HOOK in vars(value):
-            _patch(value)
+class KeepFinalState(gym.Wrapper[Any, Any, Any, Any]):
+    """Copies the observation and info of an episode's last step, so that a reset cannot overwrite them.
+
+    The members of a same-step `AsyncVectorEnv` need it to be recorded: `gym.make_vec(..., wrappers=[KeepFinalState])`.
+    """
+
+    transparent = True
+    keeps_final_state = True
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            observation, info = copy.deepcopy(observation), _copied(info)
+        return observation, reward, terminated, truncated, info
 
 
-def _patch(member: gym.Env[Any, Any]) -> None:
-    vars(member)["step"] = functools.partial(_step_and_copy, member.step)
+def require_final_states(vector: Any) -> None:
+    """Refuse a same-step environment whose members are out of reach in other processes, unless they are wrapped."""
+    if isinstance(vector, gym.vector.AsyncVectorEnv) and not all(vector.call("has_wrapper_attr", "keeps_final_state")):
+        raise LowDataError(
+            "A same-step AsyncVectorEnv resets each member before it reports the final state, which the reset can "
+            "overwrite. Wrap each member in ld.KeepFinalState, as with gym.make_vec(..., "
+            "wrappers=[ld.KeepFinalState]), or use the next-step mode."
+        )
 
 
-def _step_and_copy(step: Any, action: Any) -> Any:
-    observation, reward, terminated, truncated, info = step(action)
-    if terminated or truncated:
-        observation, info = copy.deepcopy(observation), dict(info)
-    return observation, reward, terminated, truncated, info
+def step_keeping_final_states(env: Any, actions: Any) -> Any:
+    """Step a same-step vector environment. The members of a sync one are wrapped for this call alone."""
+    vector = env.unwrapped
+    if not isinstance(vector, gym.vector.SyncVectorEnv):
+        return env.step(actions)
+    members, vector.envs = vector.envs, list(map(KeepFinalState, vector.envs))
+    try:
+        return env.step(actions)
+    finally:
+        vector.envs = members
+
+
+def _copied(value: Any) -> Any:
+    """The containers and arrays of an info. Other objects are not stored, and may not allow a copy."""
+    if type(value) is dict:
+        return {key: _copied(member) for key, member in value.items()}
+    return value.copy() if isinstance(value, list | np.ndarray) else value

@@ -19,22 +19,22 @@ import numpy as np
 from lowdata_gym.core import Array, columns
 from lowdata_gym.data import codec, hdf5_layout
 from lowdata_gym.data.header import FORMAT_VERSION, Header
+from lowdata_gym.data.lock import OWNER_ONLY
 from lowdata_gym.data.rows import Block, empty_block, join_blocks
 
 Node = dict[str, Any]
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that replaces `path` once it is whole and on the disk, or else is removed."""
-    partial = path.with_name(path.name + ".partial")
+def replacing(path: Path, partial: Path) -> Iterator[Path]:
+    """The temporary file `partial`, which replaces `path` once it is whole and on the disk, or else is removed."""
     try:
         partial.unlink(missing_ok=True)
-        partial.touch(exist_ok=False)
-        if path.exists():
-            shutil.copymode(path, partial)
+        partial.touch(OWNER_ONLY if path.exists() else 0o666, exist_ok=False)
         yield partial
         _sync(partial, os.O_RDWR)
+        if path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
         if os.name == "posix":
             _sync(path.parent, os.O_RDONLY)
@@ -43,23 +43,22 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write(path: Path, header: Header, count: int, blocks: Callable[[], Iterable[Block]], journal: str) -> None:
-    """Replace `path` by a file of `count` rows. `journal` is the id of the journal that it makes obsolete.
+    """Write a file of `count` rows. `journal` is the id of the journal that it makes obsolete.
 
     A later block may widen a column or bring a new info. The blocks are then read a second time.
     """
     shape = _Shape()
-    with replacing(path) as partial:
-        while True:
-            with partial.open("w+b", buffering=0) as raw:
-                sink = _Sink(raw)
-                with h5py.File(sink, "w", libver=("v110", "v110")) as file:
-                    summary = _write_rows(file, count, shape, blocks() if count else [empty_block(header)])
-                    if summary is not None and sink.failure is None:
-                        _seal(file, shape.layout, header.texts(), summary, journal)
-            if sink.failure is not None:
-                raise OSError(sink.failure.errno, sink.failure.strerror, str(path))
-            if summary is not None:
-                return
+    while True:
+        with path.open("w+b", buffering=0) as raw:
+            sink = _Sink(raw)
+            with h5py.File(sink, "w", libver=("v110", "v110")) as file:
+                summary = _write_rows(file, count, shape, blocks() if count else [empty_block(header)])
+                if summary is not None and sink.failure is None:
+                    _seal(file, shape.layout, header.texts(), summary, journal)
+        if sink.failure is not None:
+            raise OSError(sink.failure.errno, sink.failure.strerror, str(path))
+        if summary is not None:
+            return
 
 
 class _Sink:

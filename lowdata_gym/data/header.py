@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_gym.core import Array, Column, Lipschitz, LowDataError, Problem, Space, Transitions, columns
+from lowdata_gym.core import Array, Column, Lipschitz, LowDataError, Precision, Problem, Space, Transitions, columns
 from lowdata_gym.data.memory import require_memory
 from lowdata_gym.data.provenance import plain
 
@@ -53,11 +53,11 @@ class Header:
         )
 
 
-def require_known_version(path: object, version: int) -> None:
+def require_known_version(path: object, version: int, newest: int = FORMAT_VERSION) -> None:
     """Refuse a file that a later release wrote."""
-    if version > FORMAT_VERSION:
+    if version > newest:
         raise LowDataError(
-            f"{path} has format version {version}, newer than the version {FORMAT_VERSION} that this release "
+            f"{path} has format version {version}, newer than the version {newest} that this release "
             "reads; upgrade lowdata-gym."
         )
 
@@ -145,7 +145,7 @@ def _describe_problem(problem: Problem) -> dict[str, Any]:
         "deterministic": plain(problem.deterministic),
         "lipschitz": problem.lipschitz and plain(asdict(problem.lipschitz)),
         "notes": problem.notes,
-    }
+    } | ({} if problem.precision is None else {"precision": asdict(problem.precision)})
 
 
 def _build_problem(described: Mapping[str, Any]) -> Problem:
@@ -161,6 +161,7 @@ def _build_problem(described: Mapping[str, Any]) -> Problem:
         described["deterministic"],
         described["lipschitz"] and Lipschitz(**described["lipschitz"]),
         tuple(described["notes"]),
+        Precision(**described["precision"]) if "precision" in described else None,
     )
 
 

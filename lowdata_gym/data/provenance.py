@@ -1,11 +1,23 @@
 """Where a dataset came from, as plain JSON values."""
 
 import json
+from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.wrappers import layers
+
+DESCRIBED = ("env_id", "env_kwargs", "unstored_arguments", "wrappers")
+"""What `provenance` says about an environment."""
+
+Arguments = bool | Collection[str]
+"""The arguments of an environment to store whatever they hold: their names, or True for all."""
+
+_VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "vector_kwargs", "wrappers")  # make_vec's own
+_MOST_NUMBERS = 32  # a longer list is data, not a setting
 
 
 def plain(value: Any) -> Any:
@@ -13,15 +25,42 @@ def plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=_fallback, skipkeys=True))
 
 
-def provenance(env: Any, **more: Any) -> dict[str, Any]:
-    """An environment's id, arguments and wrappers, with `more`."""
+def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dict[str, Any]:
+    """An environment's id, arguments and wrappers, with `more`.
+
+    Anyone else's environment may be given keys, addresses or patients' data. So only numbers are stored unasked,
+    and the other arguments are named.
+    """
     spec = env.unwrapped.spec
-    described = {
-        "env_id": spec.id if spec else None,
-        "env_kwargs": {key: value for key, value in spec.kwargs.items() if key != "system"} if spec else {},
-        "wrappers": [type(layer).__name__ for layer in layers(env)][:-1],
-    }
+    arguments = dict(spec.kwargs) if spec else {}
+    wrappers = [type(layer).__name__ for layer in layers(env)][:-1]
+    if hasattr(env, "num_envs") and spec:
+        wrappers += [getattr(w, "__name__", type(w).__name__) for w in reversed(arguments.get("wrappers", ()))]
+        arguments = {name: value for name, value in arguments.items() if name not in _VECTOR_ARGUMENTS}
+        if arguments.get("max_episode_steps") == spec.max_episode_steps:
+            arguments.pop("max_episode_steps", None)
+    if spec and str(spec.entry_point).startswith("lowdata_gym."):
+        arguments.pop("system", None)
+        store_arguments = True
+    if isinstance(store_arguments, bool):
+        asked = set(arguments if store_arguments else ())
+    else:
+        asked = {store_arguments} if isinstance(store_arguments, str) else set(store_arguments)
+    for name in asked - arguments.keys():
+        raise unknown_name("argument of the environment called", name, arguments)
+    stored = {name: value for name, value in arguments.items() if name in asked or _is_setting(value)}
+    described = {"env_id": spec.id if spec else None, "env_kwargs": stored, "wrappers": wrappers}
+    if unstored := [name for name in arguments if name not in stored]:
+        described["unstored_arguments"] = unstored
     return dict(plain(described | more))
+
+
+def _is_setting(value: Any) -> bool:
+    """Whether a value is a number, a flag, None, or a short list of those."""
+    if isinstance(value, list | tuple | np.ndarray):
+        entries = value.ravel() if isinstance(value, np.ndarray) else value
+        return len(entries) <= _MOST_NUMBERS and all(isinstance(entry, Real | np.bool) for entry in entries)
+    return value is None or isinstance(value, Real | np.bool)
 
 
 def _fallback(value: Any) -> Any:

@@ -13,6 +13,7 @@ from lowdata_gym.core.actions import as_sent
 from lowdata_gym.core.seeds import draw_seed, streams
 from lowdata_gym.core.wrappers import spaces_of
 from lowdata_gym.data.files import load
+from lowdata_gym.data.provenance import Arguments
 from lowdata_gym.data.recorder import Recorder
 from lowdata_gym.data.vector_recorder import VectorRecorder
 from lowdata_gym.data.writer import PathLike
@@ -31,6 +32,7 @@ def record(
     mode: str = "create",
     sync: bool = False,
     attach: Attach | None = None,
+    store_arguments: Arguments = False,
 ) -> Transitions:
     """Run a policy in any environment or vector environment, and return the transitions.
 
@@ -44,6 +46,7 @@ def record(
         mode: As for `Recorder`.
         sync: As for `Recorder`.
         attach: A function `(t, state, action)` that gives a dict of values to store with that row.
+        store_arguments: As for `Recorder`.
     """
     vector = isinstance(env, gym.vector.VectorEnv)
     if not vector and not isinstance(env, gym.Env):
@@ -54,7 +57,7 @@ def record(
     most_episodes = math.inf if episodes is None else counting_number("episodes", episodes)
     random = streams(seed)
     actor, first = Actor(policy, *spaces_of(env), random.policy), draw_seed(random.environment)
-    recorded = (VectorRecorder if vector else Recorder)(env, path, mode, sync)
+    recorded = (VectorRecorder if vector else Recorder)(env, path, mode, sync, store_arguments=store_arguments)
     with recorded.writer:
         recorded.writer.note(seed=seed)
         if isinstance(recorded, VectorRecorder):

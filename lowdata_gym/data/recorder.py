@@ -1,17 +1,17 @@
 """A wrapper that records a single environment."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 
 from lowdata_gym.core import LowDataError, Problem
 from lowdata_gym.core.wrappers import layers, spaces_of
-from lowdata_gym.data.provenance import provenance
+from lowdata_gym.data.provenance import Arguments, provenance
 from lowdata_gym.data.rows import TERMINATED, TRUNCATED
-from lowdata_gym.data.writer import Episode, PathLike, Writer
+from lowdata_gym.data.writer import Episode, PathLike, Writer, named
 
-NEEDS_RESET = "The recorder has not seen the present state; call reset before step."
+NEEDS_RESET = "The recorder has not seen the present state, as at the start or after an exception; call reset first."
 
 
 class Recorder(gym.Wrapper[Any, Any, Any, Any]):
@@ -24,20 +24,29 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         env: The environment.
         path: The file to make.
         mode: "create" refuses an existing file or crashed recording, "append" continues one, and
-            "overwrite" replaces it.
+            "overwrite" replaces it once there is a new row.
         sync: Wait for the disk at every step, so that its row also survives a power cut.
+        store_arguments: The names of the arguments of `gym.make` to store although they are not numbers, or True
+            for all. They could be private, such as a key.
     """
 
     transparent = True
 
-    def __init__(self, env: gym.Env[Any, Any], path: PathLike | None, mode: str = "create", sync: bool = False) -> None:
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        path: PathLike | None,
+        mode: str = "create",
+        sync: bool = False,
+        *,
+        store_arguments: Arguments = False,
+    ) -> None:
         if not isinstance(env, gym.Env):
             raise LowDataError(f"Recorder takes a gymnasium.Env, not {type(env).__name__}; see ld.VectorRecorder.")
         super().__init__(env)
-        self.writer = writer_for(env, path, mode, sync)
-        self._resets_itself = any(isinstance(layer, gym.wrappers.Autoreset) for layer in layers(env))
+        self.writer = writer_for(env, path, mode, sync, store_arguments)
+        self._autoresets = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.Autoreset)]
         self._episode: Episode | None = None
-        self._ended = False
         self._attached: dict[str, Any] = {}
 
     def attach(self, **values: Any) -> None:
@@ -45,7 +54,8 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         self._attached |= values
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._episode, self._ended = None, False
+        self.writer.require_open()
+        self._episode = None
         observation, info = result = self.env.reset(seed=seed, options=options)
         self.writer.note(seed=seed)
         self._episode = self.writer.begin(observation, info)
@@ -53,37 +63,40 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         episode, writer = self._episode, self.writer
+        writer.require_open()
         if episode is None:
             raise LowDataError(NEEDS_RESET)
         taken = writer.snapshot_action(action)
-        self._episode = None  # if we are interrupted from here on, the state is no longer known
-        try:
-            observation, reward, terminated, truncated, info = result = self.env.step(action)
-        except Exception:
-            self._episode = episode
-            raise
-        if self._attached:
-            info, self._attached = with_attached(info, self._attached), {}
-        if self._ended and self._resets_itself:
-            episode = writer.begin(observation, result[4])
+        only_resets = self._autoresets and any(layer.autoreset for layer in self._autoresets)
+        attached, self._attached = self._attached, {}
+        self._episode = None  # after any exception from here on, the environment may have moved unseen
+        observation, reward, terminated, truncated, info = result = self.env.step(action)
+        if only_resets:
+            episode = writer.begin(observation, info)
         else:
+            info = with_attached(info, attached) if attached else info
             writer.stage(episode, taken, reward, observation, flags_of(terminated, truncated), info)
-        self._episode, self._ended = episode, terminated or truncated
+        self._episode = episode
         writer.commit()
         return result
 
-    def close(self) -> None:
-        """Write the file, and close the environment."""
-        self._episode = None
-        try:
-            self.writer.close()
-        finally:
-            super().close()
+    def close(self, failed: bool = False) -> None:
+        """Write the file, and close the environment. In a forked child, both are left to the parent."""
+        if not self.writer.inherited:
+            try:
+                self.writer.close(failed)
+            finally:
+                super().close()
+
+    def __exit__(self, *exception: Any) -> Literal[False]:
+        self.close(failed=exception[0] is not None)
+        return False
 
 
-def writer_for(env: Any, path: PathLike | None, mode: str, sync: bool) -> Writer:
+def writer_for(env: Any, path: PathLike | None, mode: str, sync: bool, store_arguments: Arguments) -> Writer:
     """A writer with an environment's spaces, problem and provenance."""
-    return Writer(path, *spaces_of(env), mode=mode, sync=sync, problem=Problem.of(env), metadata=provenance(env))
+    metadata = provenance(env, store_arguments)
+    return Writer(path, *spaces_of(env), mode=mode, sync=sync, problem=Problem.of(env), metadata=metadata)
 
 
 def flags_of(terminated: Any, truncated: Any) -> int:
@@ -93,4 +106,4 @@ def flags_of(terminated: Any, truncated: Any) -> int:
 
 def with_attached(info: Mapping[str, Any], attached: Mapping[str, Any]) -> dict[str, Any]:
     """An info with attached values. Where names clash, the environment's is kept as `env_<name>`."""
-    return {f"env_{key}" if key in attached else key: value for key, value in info.items()} | dict(attached)
+    return {f"env_{key}" if key in attached else key: value for key, value in named(info).items()} | dict(attached)

@@ -11,12 +11,13 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Column, LowDataError, Space, columns
-from lowdata_gym.core.infos import gather, join_infos
+from lowdata_gym.core.infos import InfoKeys, gather, join_infos
 from lowdata_gym.data import codec
 from lowdata_gym.data.header import Header
 
 EPISODE = 2**32
 TERMINATED, TRUNCATED, ISOLATED = 1, 2, 4
+_UNREADABLE = (TypeError, ValueError, RecursionError)
 
 Block = dict[str, Any]
 """Some consecutive rows: the columns and infos of `Transitions`, by name."""
@@ -44,7 +45,9 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
         if type(value) is np.ndarray and value.dtype == dtype and value.shape == shape:
             return value.tobytes()
         if discrete and isinstance(value, int | np.integer):
-            return int(value)
+            if not -(2**63) <= (number := int(value)) < 2**63:
+                raise LowDataError(f"The {name} does not fit in 64 bits, and is outside its space, {space}.")
+            return number
         array = columns.as_column(f"The values of the {name}", [value], space)[0, ...]
         return array.tobytes() if array.dtype == dtype else codec.sealed(array)
 
@@ -54,9 +57,9 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
 def blocks(header: Header, batches: Iterable[tuple[Array, bytes]]) -> Iterator[Block]:
     """The journal's batches of keys and rows, as blocks."""
     held: Block | None = None
-    last_key, state = -2, None
+    last_key, state, keys_seen = -2, None, InfoKeys()
     for keys, packed in batches:
-        firsts, actions, rewards, successors, flags, infos = zip(*codec.unpack_many(packed, len(keys)), strict=True)
+        firsts, actions, rewards, successors, flags, infos = zip(*_unpacked(packed, len(keys)), strict=True)
         before = (state, *successors[:-1])
         states = [before[i] if first is None else first for i, first in enumerate(firsts)]
         begins = np.fromiter((first is not None for first in firsts), bool, len(keys))
@@ -66,7 +69,7 @@ def blocks(header: Header, batches: Iterable[tuple[Array, bytes]]) -> Iterator[B
             yield _closed(held, bool(begins[0]))
         marks = np.array(flags)
         terminations = marks & TERMINATED > 0
-        with_info = [i for i, info in enumerate(infos) if info]
+        with_info = [i for i, info in enumerate(infos) if info and isinstance(info, dict)]
         held = {
             "observations": _column(header.observation_space, states),
             "actions": _column(header.action_space, actions),
@@ -75,11 +78,26 @@ def blocks(header: Header, batches: Iterable[tuple[Array, bytes]]) -> Iterator[B
             "terminations": terminations,
             "truncations": (marks & TRUNCATED > 0) | (np.append(begins[1:], False) & ~terminations),
             "timesteps": np.where(marks & ISOLATED, -1, keys % EPISODE),
-            "infos": gather(len(keys), with_info, [infos[i] for i in with_info]) if with_info else {},
+            "infos": gather(len(keys), with_info, [infos[i] for i in with_info], keys_seen) if with_info else {},
         }
         last_key, state = keys[-1], successors[-1]
     if held is not None:
         yield _closed(held, True)
+
+
+def _unpacked(packed: bytes, count: int) -> Any:
+    """The rows of a batch. An info that packed and does not unpack, such as one keyed by a tensor, costs no row."""
+    try:
+        return codec.unpack_many(packed, count)
+    except _UNREADABLE:
+        return [[*map(codec.unpack, row[:-1]), _readable(row[-1])] for row in codec.split(packed)]
+
+
+def _readable(info: bytes) -> Any:
+    try:
+        return codec.unpack(info)
+    except _UNREADABLE:
+        return {"unreadable_info": info}
 
 
 def empty_block(header: Header) -> Block:
@@ -120,6 +138,8 @@ def _column(space: Space, values: Sequence[Any]) -> Column:
         return np.frombuffer(b"".join(values), space.dtype).reshape(len(values), *shape)
     if kinds == {int}:
         array = np.array(values)
+        if array.dtype == object:  # a journal of version 1 can hold whole numbers of any size
+            return array.astype(np.float64)
         declared = array.astype(space.dtype)
         return declared if (declared == array).all() else array
     return columns.stack(

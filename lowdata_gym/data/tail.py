@@ -1,7 +1,7 @@
 """The journal's newest rows, in a plain file that each step appends to.
 
 One system call makes a row safe from a crash. An SQLite commit would take six times as long, which is more
-than a step of most environments.
+than a step of most environments. The first record is a token, which the journal names.
 """
 
 import os
@@ -11,23 +11,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lowdata_gym.core import LowDataError
+from lowdata_gym.data.lock import OWNER_ONLY
 
 _HEAD = struct.Struct("<qIII")  # the key, the row's size twice, and its CRC-32 seeded with the key
+_TOKEN_KEY = 2**63 - 1
 
 
 class Tail:
-    """Keyed rows, in `rows` and in the file at `path` if there is one. `size` counts their bytes."""
+    """Keyed rows, in `rows` and in the file at `path` if there is one.
+
+    Attributes:
+        token: What ties it to one state of one journal. It is empty in version 1.
+        size: The bytes of the token and the rows.
+        fault: "is missing" or "is damaged", if the file that was opened is.
+    """
 
     def __init__(self, path: Path | None, sync: bool) -> None:
-        self._path, self._sync = path, sync
+        self.path, self._sync = path, sync
         self._file: Any = None
         self.rows: dict[int, bytes] = {}
         self.size = 0
+        self.fault: str | None = "is missing"
         if path is not None and path.exists():
-            self._parse(path.read_bytes())
+            self.fault = None if self._parse(path.read_bytes()) else "is damaged: a row does not match its checksum"
+        self.token = self.rows.pop(_TOKEN_KEY, b"").decode()
 
-    def _parse(self, content: bytes) -> None:
+    def _parse(self, content: bytes) -> bool:
         """Take the whole rows. A crash can cut the last one short, and a power cut can leave zeros for it."""
         end = len(content.rstrip(b"\0"))
         while self.size + _HEAD.size <= end:
@@ -35,14 +44,13 @@ class Tail:
             stop = self.size + _HEAD.size + size
             row = content[self.size + _HEAD.size : stop]
             if size != again or checksum(key, row) != crc:
-                if size == again and stop > end:
-                    return
-                raise LowDataError(f"{self._path} is damaged: a row does not match its checksum.")
+                return bool(size == again and stop > end)
             self.rows[key], self.size = row, stop
+        return True
 
     def add(self, rows: Sequence[tuple[int, bytes]]) -> None:
         """Append rows, all or none."""
-        content = b"".join([_HEAD.pack(key, len(row), len(row), checksum(key, row)) + row for key, row in rows])
+        content = _records(rows)
         if self._file is not None:
             try:
                 done = self._file.write(content)
@@ -56,16 +64,27 @@ class Tail:
         self.size += len(content)
         self.rows.update(rows)
 
-    def clear(self) -> None:
-        """Start again with no rows."""
-        if self._path is not None:
-            self._file = self._file or self._path.open("ab", buffering=0)
-            self._file.truncate(0)
-        self.rows, self.size = {}, 0
+    def restart(self, token: str) -> None:
+        """Drop the rows, and take a new token. The old one stays until then, so the file is never without one."""
+        record = _records([(_TOKEN_KEY, token.encode())])
+        if self.path is not None:
+            self.path.touch(OWNER_ONLY)
+            with self.path.open("r+b") as file:
+                file.truncate(len(record) if self.token else 0)
+                file.write(record)
+                file.flush()
+                os.fsync(file.fileno())
+            self._file = self._file or self.path.open("ab", buffering=0)
+        self.token, self.rows, self.size, self.fault = token, {}, len(record), None
 
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
+        self._file = None
+
+
+def _records(rows: Sequence[tuple[int, bytes]]) -> bytes:
+    return b"".join([_HEAD.pack(key, len(row), len(row), checksum(key, row)) + row for key, row in rows])
 
 
 def checksum(key: int, content: bytes) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 from gymnasium.vector.utils import iterate
 
 from lowdata_gym.core import LowDataError
-from lowdata_gym.data.final_states import protect_final_states
+from lowdata_gym.data.final_states import require_final_states, step_keeping_final_states
+from lowdata_gym.data.provenance import Arguments
 from lowdata_gym.data.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
 from lowdata_gym.data.writer import Episode, PathLike
 
@@ -18,7 +19,8 @@ class VectorRecorder(gym.vector.VectorWrapper):
     """`Recorder` for vector environments: sync, async or native, in any autoreset mode.
 
     Rows are grouped by episode, in the order that the episodes began, and end on the true final observation.
-    A step that only resets a member is not a row. The arguments are `Recorder`'s.
+    A step that only resets a member is not a row. The arguments are `Recorder`'s. The members of a same-step
+    `AsyncVectorEnv` must be wrapped in `KeepFinalState`.
 
     Attributes:
         autoreset: "NextStep", "SameStep" or "Disabled".
@@ -27,7 +29,15 @@ class VectorRecorder(gym.vector.VectorWrapper):
 
     transparent = True
 
-    def __init__(self, env: Any, path: PathLike | None, mode: str = "create", sync: bool = False) -> None:
+    def __init__(
+        self,
+        env: Any,
+        path: PathLike | None,
+        mode: str = "create",
+        sync: bool = False,
+        *,
+        store_arguments: Arguments = False,
+    ) -> None:
         if not isinstance(env, gym.vector.VectorEnv):
             raise LowDataError(f"VectorRecorder takes a vector environment, not {type(env).__name__}; see ld.Recorder.")
         super().__init__(env)
@@ -35,9 +45,11 @@ class VectorRecorder(gym.vector.VectorWrapper):
         stated = getattr(env.unwrapped, "autoreset_mode", env.metadata.get("autoreset_mode", "NextStep"))
         self.autoreset: str = getattr(stated, "value", stated)
         self.rows_left: float = math.inf
-        self.writer = writer_for(env, path, mode, sync)
         if self.autoreset == "SameStep":
-            protect_final_states(env.unwrapped)
+            require_final_states(env.unwrapped)
+        self.writer = writer_for(env, path, mode, sync, store_arguments)
+        # Without shared memory, Gymnasium's workers forget that they were reset, and spend the next step on another.
+        self._resets_twice = isinstance(env.unwrapped, gym.vector.AsyncVectorEnv) and not env.unwrapped.shared_memory
         self._episodes: dict[int, Episode] = {}
         self._ended = np.zeros(env.num_envs, bool)
         self._attached: dict[str, Any] = {}
@@ -50,6 +62,7 @@ class VectorRecorder(gym.vector.VectorWrapper):
         self._attached |= values
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self.writer.require_open()
         chosen = np.array((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
         episodes, self._episodes = self._episodes, {}
         observations, infos = result = self.env.reset(seed=seed, options=options)
@@ -60,26 +73,31 @@ class VectorRecorder(gym.vector.VectorWrapper):
         self.writer.note(seed=seed)
         for i, observation in enumerate(iterate(self.observation_space, observations)):
             if chosen[i]:
-                episodes[i], self._ended[i] = self.writer.begin(observation, _info_of(infos, i)), False
+                episodes[i] = self.writer.begin(observation, _info_of(infos, i))
+                self._ended[i] &= self._resets_twice
         self._episodes = episodes
         return result
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         writer = self.writer
+        writer.require_open()
         if len(self._episodes) < self.num_envs:
             raise LowDataError(NEEDS_RESET)
         taken = [writer.snapshot_action(action) for action in iterate(self.action_space, actions)]
         episodes, self._episodes = self._episodes, {}  # after any failure, some members may have moved
-        observations, rewards, terminations, truncations, infos = result = self.env.step(actions)
         attached, self._attached = self._attached, {}
-        ended = np.logical_or(terminations, truncations)
+        result = (
+            step_keeping_final_states(self.env, actions) if self.autoreset == "SameStep" else self.env.step(actions)
+        )
+        observations, rewards, terminations, truncations, infos = result
+        was_ended, self._ended = self._ended, np.logical_or(terminations, truncations)
         for i, observation in enumerate(iterate(self.observation_space, observations)):
             info = _info_of(infos, i)
-            if self.autoreset == "NextStep" and self._ended[i]:
+            if self.autoreset == "NextStep" and was_ended[i]:
                 episodes[i] = writer.begin(observation, info)
                 continue
             episode = episodes[i]
-            if self.autoreset == "SameStep" and ended[i]:
+            if self.autoreset == "SameStep" and self._ended[i]:
                 if "final_obs" not in info:
                     raise LowDataError("An episode ended, and the info has no 'final_obs' to give its last state.")
                 final, final_info = info.pop("final_obs"), info.pop("final_info", {})
@@ -93,17 +111,17 @@ class VectorRecorder(gym.vector.VectorWrapper):
                     episode, taken[i], rewards[i], observation, flags_of(terminations[i], truncations[i]), info
                 )
                 self.rows_left -= 1
-        self._episodes, self._ended = episodes, ended
+        self._episodes = episodes
         writer.commit()
-        return result
+        return observations, rewards, terminations, truncations, infos
 
-    def close(self, **kwargs: Any) -> None:
-        """Write the file, and close the environment."""
-        self._episodes = {}
-        try:
-            self.writer.close()
-        finally:
-            super().close(**kwargs)
+    def close(self, failed: bool = False, **kwargs: Any) -> None:
+        """Write the file, and close the environment. In a forked child, both are left to the parent."""
+        if not self.writer.inherited:
+            try:
+                self.writer.close(failed)
+            finally:
+                super().close(**kwargs)
 
     def __del__(self) -> None:
         """Gymnasium 1.0 closes a wrapper that is collected; the environment is not ours to close then."""
@@ -111,8 +129,8 @@ class VectorRecorder(gym.vector.VectorWrapper):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, failure: object, *details: object) -> None:
+        self.close(failed=failure is not None)
 
 
 def _info_of(infos: Any, member: int) -> dict[str, Any]:

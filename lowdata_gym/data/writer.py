@@ -1,5 +1,6 @@
 """Rows in, one commit at a time; an HDF5 file out."""
 
+import contextlib
 import errno
 import os
 import uuid
@@ -12,13 +13,19 @@ import numpy as np
 
 from lowdata_gym.core import LowDataError, Problem, Space, Transitions
 from lowdata_gym.core.errors import unknown_name
-from lowdata_gym.data import codec, recording, rows
+from lowdata_gym.data import codec, parts, recording, rows
 from lowdata_gym.data.hdf5_access import opened
 from lowdata_gym.data.hdf5_read import Stored
 from lowdata_gym.data.header import Header
 from lowdata_gym.data.journal import Journal
 
 MODES = ("create", "append", "overwrite")
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_OTHER_SUFFIXES = (
+    *(".xlsx", ".xls", ".ods", ".txt", ".json", ".jsonl", ".npy", ".npz", ".feather", ".arrow", ".dta", ".sav", ".rds"),
+    *(".mat", ".pkl", ".pickle", ".pt", ".db", ".sqlite", ".gz", ".zip", ".journal", ".journal-tail"),
+)
+_MOST_NAMED = 100  # unstored infos, whose names may be ids that never repeat
 PathLike = str | os.PathLike[str]
 
 
@@ -34,17 +41,17 @@ class Episode:
 class Writer:
     """Saves transitions as they arrive, for measurements that come from no environment.
 
-    Once `add` has returned, its row survives a crash. `Recorder` is built on this.
+    Once `add` has returned, its row survives a crash. Threads may share one writer. `Recorder` is built on this.
 
     Args:
         path: The HDF5 file to make. With None, the rows stay in memory for `data`.
         observation_space: The space of states.
         action_space: The space of actions.
         mode: "create" refuses an existing file or crashed recording, "append" continues one, and
-            "overwrite" replaces it.
+            "overwrite" replaces it once there is a new row.
         sync: Wait for the disk at every row, so that it also survives a power cut.
         problem: The `Problem` to store. Appending keeps the stored one, unless this one contradicts it.
-        metadata: JSON values to store. Appending keeps the stored ones.
+        metadata: JSON values to store. Appending other values gives each part its own, in "recording_parts".
     """
 
     def __init__(
@@ -63,50 +70,66 @@ class Writer:
         self._header = Header(observation_space, action_space, problem, dict(metadata or {}))
         self._header.texts()  # refuses a user-defined space before anything is created
         self.path = None if path is None else Path(path).expanduser().resolve()
+        if self.path is not None:
+            require_hdf5_name(self.path)
         self.snapshot_observation = rows.snapshot_of(observation_space, "observation")
         self.snapshot_action = rows.snapshot_of(action_space, "action")
         self._pack = codec.packer()
         self._unsaved: list[tuple[int, bytes]] = []
         self._journal = Journal(self.path, sync)
+        self._mutex, self._lock = self._journal.mutex, self._journal.lock
         try:
             self._start(mode)
+            self._episodes = self._journal.extent()[1] // rows.EPISODE + 1
         except BaseException:
             self._journal.close()
             raise
-        self._episodes = self._journal.extent()[1] // rows.EPISODE + 1
 
     def _start(self, mode: str) -> None:
+        """Begin the journal. Rows that are there already stay as they are until the first new one."""
         path, journal = self.path, self._journal
-        unfinished = recording.is_unfinished(path, journal)
         if path is not None and mode == "create":
-            refuse_existing(path, unfinished, "pass mode='append' to continue it, or mode='overwrite'")
-        base = {"id": uuid.uuid4().hex, "base": None, "base_rows": 0}
-        if mode == "append" and unfinished:
+            refuse_existing(path, journal, "pass mode='append' to continue it, or mode='overwrite'")
+        crashed = recording.has_unsaved_rows(path, journal)
+        if crashed and journal.settings is None:
+            recording.require_whole(path, journal)
+        replaces = recording.fingerprint(path)
+        settings: dict[str, Any] = {"id": uuid.uuid4().hex, "base": None, "base_rows": 0, "replaces": replaces}
+        if mode == "append" and crashed:
+            recording.require_whole(path, journal)
             assert journal.settings is not None
-            self._continue(Header.from_texts(journal.settings["header"]))
-            journal.update(journal.settings | {"header": self._header.texts()})
-            journal.settle()
-            return
-        if mode == "append" and path is not None and path.exists():
+            count = journal.settings["base_rows"] + journal.extent()[0]
+            settings = self._continued(settings | journal.settings, recording.stored_header(journal), count)
+        elif mode == "append" and path is not None and not recording.is_vacant(path):
             with opened(path) as file:
                 stored = Stored(file)
                 count = sum(len(block["rewards"]) for block in stored.blocks())  # damage shows before we record
-            self._continue(stored.header)
-            base |= {"base": stored.digest, "base_rows": count}
-        journal.begin(base | {"header": self._header.texts()})
+            settings = self._continued(settings | {"base": stored.digest, "base_rows": count}, stored.header, count)
+        settings["header"] = self._header.texts()
+        self._replaces_crashed = crashed and mode == "overwrite"
+        if crashed:
+            journal.defer(settings)
+        else:
+            journal.begin(settings)
 
-    def _continue(self, stored: Header) -> None:
-        for name in ("observation_space", "action_space"):
-            if getattr(stored, name) != getattr(self._header, name):
-                raise LowDataError(
-                    f"{self.path} has the {name.replace('_', ' ')} {getattr(stored, name)}, and this recording "
-                    f"has {getattr(self._header, name)}; record into another file."
-                )
-        if self._header.problem not in (None, stored.problem):
-            stored.problem = None
-        stored.metadata.setdefault("seed", None)
-        stored.metadata.pop("references", None)
-        self._header = stored
+    def _continued(self, settings: dict[str, Any], stored: Header, count: int) -> dict[str, Any]:
+        self._header, starts = parts.continued(stored, self._header, count, self.path)
+        return settings | {"part_starts": [*settings.get("part_starts", ()), *starts]}
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this process is a forked child of the one that records."""
+        return self._lock.inherited
+
+    def require_open(self) -> None:
+        """Raise if no row could be kept."""
+        if self._lock.inherited:
+            raise LowDataError(
+                "This recording belongs to the process that opened it, and this is a forked child; give each process "
+                "its own recorder and file."
+            )
+        if self._journal.settings is None:
+            raise LowDataError("The recording is closed; open another with mode='append'.")
 
     def add(
         self,
@@ -119,77 +142,113 @@ class Writer:
     ) -> None:
         """Save one isolated transition."""
         flags = rows.ISOLATED | (rows.TERMINATED if terminated else rows.TRUNCATED)
-        self.stage(self.begin(observation), self.snapshot_action(action), reward, next_observation, flags, info)
-        self.commit()
+        self.require_open()
+        with self._mutex:
+            self.stage(self.begin(observation), self.snapshot_action(action), reward, next_observation, flags, info)
+            self.commit()
 
     def begin(self, observation: Any, info: Mapping[str, Any] | None = None) -> Episode:
         """Start an episode. Nothing is stored until its first step."""
-        self._episodes += 1
-        kept = codec.sealed(codec.storable(info, self._leave_out, "reset_info/")) if info else None
-        return Episode((self._episodes - 1) * rows.EPISODE, self.snapshot_observation(observation), kept)
+        with self._mutex:
+            self._episodes += 1
+            kept = codec.sealed(codec.storable(named(info), self._leave_out, "reset_info/")) if info else None
+            return Episode((self._episodes - 1) * rows.EPISODE, self.snapshot_observation(observation), kept)
 
     def stage(self, episode: Episode, action: Any, reward: Any, observation: Any, flags: int, info: Any) -> None:
         """Queue the next step of an episode for `commit`. `action` comes from `snapshot_action`."""
+        if type(info) is not dict:
+            info = named(info)
         if episode.info is not None:
-            info = {"reset_info": episode.info, **(info or {})}
+            info = {"reset_info": episode.info, **info}
         reward = float(reward) if isinstance(reward, float) else _one_number(reward)
         row = [episode.first, action, reward, self.snapshot_observation(observation), flags, info]
-        try:
-            packed = self._pack(row)
-        except (TypeError, ValueError, RecursionError):
-            packed = self._pack([*row[:-1], codec.storable(info, self._leave_out)])
-        self._unsaved.append((episode.key, packed))
+        with self._mutex:
+            try:
+                packed = self._pack(row)
+            except Exception:  # an info's own conversion to an array can raise anything
+                packed = self._pack([*row[:-1], codec.storable(info, self._leave_out)])
+            self._unsaved.append((episode.key, packed))
         episode.key += 1
         episode.first = episode.info = None
 
     def commit(self) -> None:
         """Make the queued rows safe. If the disk is full they stay queued, and the next commit tries again."""
-        self._journal.add(self._unsaved)
-        self._unsaved = []
+        with self._mutex:
+            self.require_open()
+            self._journal.add(self._unsaved)
+            self._unsaved = []
 
     def note(self, **metadata: Any) -> None:
         """Add to the stored metadata, leaving alone the names that it already has."""
-        if metadata.keys() - self._header.metadata.keys():
-            self._store(metadata | self._header.metadata)
+        self.require_open()
+        with self._mutex:
+            if metadata.keys() - self._header.metadata.keys():
+                self._store(metadata | self._header.metadata)
 
     def _store(self, metadata: dict[str, Any]) -> None:
+        self.require_open()
         self._header.metadata = metadata
-        self._journal.update((self._journal.settings or {}) | {"header": self._header.texts()})
+        self._journal.update(header=self._header.texts())
 
     def _leave_out(self, name: str, value: Any) -> None:
-        named = self._header.metadata.get("unstored_infos", [])
-        if name not in named:
-            self._store(self._header.metadata | {"unstored_infos": [*named, name]})
+        listed = self._header.metadata.get("unstored_infos", [])
+        if name not in listed and len(listed) < _MOST_NAMED:
+            self._store(self._header.metadata | {"unstored_infos": [*listed, name]})
             warnings.warn(f"The info {name!r} is a {type(value).__name__}, and is not stored.", stacklevel=2)
 
     def data(self) -> Transitions:
         """The rows so far, while the writer is open."""
-        return recording.gathered(self.path, self._journal)
+        self.require_open()
+        with self._mutex:
+            return recording.gathered(self.path, self._journal)
 
-    def close(self) -> None:
-        """Write the file and drop the journal. If that fails, the journal keeps every row."""
-        try:
-            if self._journal.settings is not None and self.path is not None:
-                if self._unsaved:
-                    self.commit()
-                recording.finish(self.path, self._journal)
-        finally:
-            self._journal.close()
+    def close(self, failed: bool = False) -> None:
+        """Write the file and drop the journal. If that fails, the journal keeps every row.
+
+        With no new row, what was there stays as it was; where nothing was, the file is empty unless the run `failed`.
+        In a forked child this does nothing.
+        """
+        if self.inherited:
+            return
+        path, journal = self.path, self._journal
+        with self._mutex, contextlib.closing(journal):
+            if path is None or journal.settings is None:
+                return
+            self.commit()
+            if journal.deferred is not None and (failed or self._replaces_crashed):
+                return
+            if journal.has_rows() or not (failed or path.exists()):
+                recording.finish(path, journal)
+            else:
+                journal.remove()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *details: object) -> None:
-        if failure and self._journal.settings and not self._unsaved and not self._journal.extent()[0]:
-            self._journal.remove()  # a failure before the first row leaves things as they were
-        self.close()
+        self.close(failed=failure is not None)
 
 
-def refuse_existing(path: Path, unfinished: bool, fix: str) -> None:
-    """Raise if `path` holds a file or an unfinished recording."""
-    if unfinished or path.exists():
+def refuse_existing(path: Path, journal: Journal, fix: str) -> None:
+    """Raise if `path` holds a file or an unfinished recording. A recording with no rows is in nobody's way."""
+    unfinished = recording.has_unsaved_rows(path, journal)
+    if unfinished or not recording.is_vacant(path):
         what = "An unfinished recording" if unfinished else "The file"
         raise FileExistsError(errno.EEXIST, f"{what} exists; {fix}", str(path))
+
+
+def require_hdf5_name(path: Path) -> None:
+    """Raise if a name promises another format."""
+    if (suffix := path.suffix.lower()) in (*TABLE_SUFFIXES, *_OTHER_SUFFIXES):
+        raise LowDataError(
+            f"{path.name} would hold HDF5, which its ending {suffix} belies; use .h5. For a table, ld.save and "
+            f"`lowdata convert` write {', '.join(TABLE_SUFFIXES)}."
+        )
+
+
+def named(info: Any) -> Mapping[Any, Any]:
+    """An info as values by name. One that is not a dict is kept under "info"."""
+    return info if isinstance(info, Mapping) else {} if info is None else {"info": info}
 
 
 def _one_number(reward: Any) -> float:

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from lowdata_baselines.guarantees import constants, sequences
+from lowdata_baselines.neighbours.tree import Envelope
 from lowdata_gym.systems.sin_system import reference_policy
 from support.lipschitz import System, dense_lower, systems
 
@@ -119,23 +121,67 @@ def test_refusals(method, data, stated, policy, constant, message):
         method(data, ld.Problem.of(data, **stated), policy, constant)
 
 
-def test_a_contradiction_between_far_rows_is_refused():
-    states = np.concatenate([np.linspace(-1, -0.9, 300), np.linspace(0.9, 1, 300)])[:, None]
-    data = ld.Transitions(states, np.zeros(600, int), 5.0 * (states > 0), states)
-    problem = ld.Problem.of(data, start=[0], horizon=1, deterministic=True, lipschitz=ld.Lipschitz(1, 1))
-    for call in (lambda: lb.lipschitz_bounds(data, problem, [0]), lambda: lb.cgrl(data, problem)):
-        with pytest.raises(ld.LowDataError, match="Rows 299 and 300 need"):
-            call()
-
-
-def test_a_lower_bound_above_the_upper_is_refused():
-    """Two far clumps contradict the dynamics only in the fifth coordinate, which no check on rows compares."""
-    states = np.zeros((600, 5))
-    states[:, 4] = np.concatenate([np.linspace(-1, -0.9, 300), np.linspace(0.9, 1, 300)])
-    data = ld.Transitions(states, np.zeros(600, int), states[:, 4], np.sign(states))
-    problem = ld.Problem.of(data, start=np.zeros(5), horizon=2, deterministic=True, lipschitz=ld.Lipschitz(0.1, 1.05))
+def test_a_lower_bound_above_the_upper_is_refused(monkeypatch):
+    """Rows that agree in pairs leave room for a system, so this last defence shows only with that check off."""
+    monkeypatch.setattr(constants.Evidence, "refuse_contradictions", lambda *_: None)
+    data = ld.Transitions([[0.0], [0.0]], [0, 0], [0.13, 0.71], [[0.0], [0.0]])
+    problem = ld.Problem.of(data, start=[0], horizon=2, deterministic=True, lipschitz=ld.Lipschitz(1, 1))
+    for call in (lb.lipschitz_bounds, lb.certify):
+        with pytest.raises(ld.LowDataError, match="above the upper"):
+            call(data, problem, [0, 0])
     with pytest.raises(ld.LowDataError, match="above the upper"):
-        lb.lipschitz_bounds(data, problem, [0, 0])
+        lb.candidate_policies(data, problem)
+
+
+def tight(rows, dimensions, reward, horizon=4, discount=1.0, starts=1):
+    """y = 0.9 s + shift, with a reward whose slope is L_r everywhere."""
+    rng = np.random.default_rng(dimensions)
+    states, actions = rng.uniform(-1, 1, (rows, dimensions)), np.arange(rows) % 2
+    rewards = states[:, 0] if reward == "plane" else -np.linalg.norm(states - 0.7, axis=1)
+    data = ld.Transitions(states, actions, rewards, 0.9 * states + rng.uniform(-0.1, 0.1, (2, dimensions))[actions])
+    stated = {"horizon": horizon, "discount": discount, "deterministic": True, "lipschitz": ld.Lipschitz(0.9, 1)}
+    return data, ld.Problem.of(data, start=rng.uniform(-1, 1, (starts, dimensions)), **stated)
+
+
+@given(st.integers(2, 4), st.sampled_from(["plane", "cone"]), st.sampled_from([1.0, 0.7]), st.integers(1, 3))
+def test_pivots_change_no_answer(monkeypatch, dimensions, reward, discount, starts):
+    data, problem = tight(1500, dimensions, reward, discount=discount, starts=starts)
+    first = ld.Problem.of(problem, start=problem.starts[0])
+
+    def answers():
+        bounds, plan = lb.lipschitz_bounds(data, problem, [0, 1, 1, 0]), lb.cgrl(data, first)
+        never = lb.lipschitz_bounds(data[data.actions == 0], problem, [0, 1, 0, 0])
+        return bounds.lower, bounds.upper, plan.lower_bound, *plan.rows, never.lower, never.upper
+
+    exhaustive = answers()
+    with monkeypatch.context() as patch:
+        patch.setattr(sequences.BestSequences, "_is_tied", lambda self, t, _, at: len(at.groups) > 2 * self._pivots)
+        assert answers() == pytest.approx(exhaustive, abs=1e-12)
+
+
+def test_tight_constants_are_searched_from_few_queries(monkeypatch):
+    """Searching from every row would scan a number of leaves for each that grows with the rows."""
+    searched, search = [], Envelope.at
+    data, problem = tight(60_000, 2, "plane")
+
+    def counted(self, queries):
+        searched.append(len(queries.groups) * self.cost(queries.take(slice(None, None, len(queries.groups) // 20 + 1))))
+        return search(self, queries)
+
+    monkeypatch.setattr(Envelope, "at", counted)
+    lb.cgrl(data, problem)
+    assert sum(searched) < 50 * len(data) * problem.horizon  # an exhaustive search scans about 250
+
+
+@pytest.mark.parametrize("call", [lb.cgrl, lb.optimality_gap, lb.fqi, lambda *both: lb.evaluate(*both, lambda s: 0)])
+def test_a_huge_horizon_is_refused(call):
+    with pytest.raises(ld.LowDataError, match="limit"):
+        call(TOY, ld.Problem.of(TOY, horizon=10**9))
+
+
+def test_too_many_steps_and_rows_are_refused():
+    with pytest.raises(ld.LowDataError, match="steps × rows"):
+        lb.cgrl(*tight(20_000, 1, "plane", horizon=60_000))
 
 
 def test_cgrl_refuses_continuous_actions_and_several_starts():

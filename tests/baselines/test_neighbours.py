@@ -59,7 +59,7 @@ def test_envelope_equals_brute_force(cloud, slope):
     tree, queries, apart, rng = cloud
     weights = np.stack([rng.normal(size=apart.shape[1]), slope * tree.rows.coordinates[:, 0]])
     expected = (weights[:, None] - slope * apart).max(axis=2)
-    np.testing.assert_allclose(tree.envelope(queries, weights, slope)[0], expected, rtol=1e-11, atol=1e-11 * slope)
+    np.testing.assert_allclose(tree.envelope(weights, slope).at(queries)[0], expected, rtol=1e-11, atol=1e-11 * slope)
 
 
 def test_the_dispersion_of_a_grid_is_bracketed_from_above():

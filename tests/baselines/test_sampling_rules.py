@@ -123,6 +123,26 @@ def test_a_contradicting_row_is_saved_and_then_stops_the_loop():
     assert ld.load("a.h5").rewards[-1] == caught.value.data.rewards[-1] == 9
 
 
+@pytest.mark.parametrize("bad", [(np.nan, [0.0]), (0.0, [np.inf])])
+def test_a_failed_reading_does_not_end_the_file(bad):
+    readings = itertools.count()
+
+    def measure(state, action):
+        reached = state + (action - 2) / 10
+        return bad if next(readings) == 2 else (reached[0], reached)
+
+    with pytest.raises(ld.LowDataError, match="no measurement") as caught:
+        lb.sample_until_optimal(measure, TOY, TOY.problem, path="a.h5")
+    assert ld.load("a.h5") == caught.value.data
+    assert lb.sample_until_optimal(measure, TOY, TOY.problem, path="a.h5").proven
+
+
+def test_a_file_that_holds_a_failed_reading_goes_on():
+    ld.save(ld.concatenate([TOY, ld.Transitions([[-0.65]], [4], [np.nan], [[-0.45]], problem=TOY.problem)]), "a.h5")
+    run = lb.sample_until_optimal(ENV, None, TOY.problem, path="a.h5")
+    assert (run.proven, "1 rows of a.h5" in run.notes[0], len(ld.load("a.h5"))) == (True, True, len(run.data) + 1)
+
+
 def test_tied_optima_end_the_loop_and_noise_is_refused():
     run = lb.sample_until_optimal(lambda s, a: (s[0], s + 0.1 * (a > 0)), None, TOY.problem, tolerance=0)
     assert (run.proven, run.plan.lower_bound) == (True, pytest.approx(-1.65))

@@ -1,11 +1,15 @@
+import functools
 import itertools
 import warnings
+from pathlib import Path
 
 import gymnasium as gym
+import msgpack
 import numpy as np
 import pytest
 from gymnasium import spaces
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import lowdata_gym as ld
 from lowdata_gym.core.columns import take
@@ -156,21 +160,143 @@ def test_a_user_defined_space_is_refused_before_any_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_an_interrupted_step_never_joins_rows():
-    class Interrupted(Counter):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError])
+@pytest.mark.parametrize("vector", [False, True])
+def test_an_exception_in_a_step_never_joins_rows(error, vector):
+    class Failing(Counter):
         def step(self, action):
             result = super().step(action)
             if self.t == 2:
-                raise KeyboardInterrupt
+                raise error
             return result
 
-    with ld.Recorder(Interrupted(), "a.h5") as env:
-        env.reset(), env.step(ZERO)
-        with pytest.raises(KeyboardInterrupt):
-            env.step(ZERO)
+    action = np.zeros((1, 1)) if vector else ZERO
+    with (
+        ld.VectorRecorder(gym.vector.SyncVectorEnv([Failing]), "a.h5")
+        if vector
+        else ld.Recorder(Failing(), "a.h5") as env
+    ):
+        env.reset(), env.step(action), env.attach(dose=[1])
+        with pytest.raises(error):
+            env.step(action)
         with pytest.raises(ld.LowDataError, match="reset"):
+            env.step(action)
+        env.reset(), env.step(action)
+    assert (pairs(ld.load("a.h5")), ld.load("a.h5").infos) == ([(0, 1), (0, 1)], {})
+
+
+@pytest.mark.parametrize(
+    ("length", "expected"), [(99, [(0, 1), (1, 2), (2, 3), (3, 4)]), (3, [(0, 1), (1, 2), (2, 3)])]
+)
+def test_a_time_limit_outside_an_autoreset(length, expected):
+    with ld.Recorder(gym.wrappers.TimeLimit(gym.wrappers.Autoreset(Counter(length)), 2), "a.h5") as env:
+        env.reset()
+        for _ in range(4):
             env.step(ZERO)
-    assert pairs(ld.load("a.h5")) == [(0, 1)]
+    assert pairs(ld.load("a.h5")) == expected
+
+
+def test_workers_that_forget_their_reset_invent_no_row():
+    vector = gym.vector.AsyncVectorEnv([lambda: Counter(1, starts=[0, 10, 20])], shared_memory=False)
+    with ld.VectorRecorder(vector, "a.h5") as env:
+        for _ in range(2):
+            env.reset(), env.step(np.zeros((1, 1)))
+        env.step(np.zeros((1, 1)))
+    assert pairs(ld.load("a.h5")) == [(0, 1), (20, 21)]
+
+
+@pytest.mark.parametrize("wrap", [lambda ids: ids, lambda ids: {"patients": ids}])
+def test_keys_that_never_repeat_cost_linear_space(monkeypatch, wrap):
+    monkeypatch.setattr(journal, "_BATCH_BYTES", 50_000)
+    infos = [wrap({f"id{i}": i, "ward": 3}) for i in range(6000)]
+    data = ld.record(Counter(infos=infos), 6000, path="a.h5")
+    found = data.infos.get("patients", data.infos)
+    assert Path("a.h5").stat().st_size < 200 * 6000
+    assert (found["rare_keys"].tolist(), set(found["ward"])) == ([{f"id{i}": i} for i in range(6000)], {3})
+
+
+def test_a_whole_number_too_large_is_refused_before_the_step():
+    with ld.Recorder(Sampler(spaces.Discrete(3)), "a.h5") as env:
+        env.reset(), env.step(0)
+        with pytest.raises(ld.LowDataError, match="64 bits"):
+            env.step(2**70)
+        env.step(1)
+    assert (ld.load("a.h5").actions.tolist(), ld.load("a.h5").timesteps.tolist()) == ([0, 1], [0, 1])
+
+
+class Tensor:
+    def __init__(self, readable):
+        self.readable = readable
+
+    def __array__(self, *_, **__):
+        if not self.readable:
+            raise RuntimeError("it requires a gradient")
+        return np.ones(2)
+
+
+odd_keys = st.sampled_from(
+    [
+        "a",
+        "b",
+        "",
+        ".",
+        "a/b",
+        "\0",
+        "\ud800",
+        "x" * 70_000,
+        "1",
+        1,
+        True,
+        1.5,
+        "1.5",
+        np.nan,
+        None,
+        (1, 2),
+        b"a",
+        2**70,
+    ]
+) | st.sampled_from([Tensor(True), "rare_keys", "ends", "reset_info"])
+odd_leaves = st.sampled_from(
+    [
+        *(
+            1,
+            -1,
+            2**63,
+            2**70,
+            1.5,
+            np.nan,
+            True,
+            None,
+            "a",
+            "\ud800",
+            b"\xff",
+            1j,
+            {1},
+            len,
+            Tensor(False),
+            Tensor(True),
+        ),
+        *(np.zeros(0), np.zeros((1,) * 33), np.zeros(2, ">f4"), np.longdouble(1), np.float16(1), np.uint64(2**63)),
+        *(np.datetime64("2020"), np.array(["a"]), np.zeros(1, "i4,f4"), np.array([len]), np.ma.masked),
+        *(msgpack.ExtType(1, b"?"), msgpack.Timestamp(1), functools.reduce(lambda d, _: {"a": d}, range(400), 1)),
+    ]
+)
+odd_values = st.recursive(
+    odd_leaves,
+    lambda inner: st.lists(inner, max_size=2) | st.tuples(inner) | st.dictionaries(odd_keys, inner),
+    max_leaves=4,
+)
+
+
+@pytest.mark.filterwarnings("ignore:The info")
+@settings(max_examples=3 * settings.default.max_examples)
+@given(st.lists(st.dictionaries(odd_keys, odd_values, max_size=3) | odd_values, min_size=1, max_size=4), st.booleans())
+def test_no_info_blocks_a_row(monkeypatch, infos, apart):
+    monkeypatch.setattr(journal, "_BATCH_BYTES", 1 if apart else 10**6)
+    path = next(names)
+    for mode in ("create", "append"):
+        data = ld.record(Counter(infos=infos), len(infos), path=path, mode=mode)
+    assert pairs(data) == [(i, i + 1) for i in range(len(infos))] * 2
 
 
 def test_next_step_autoreset():
@@ -188,7 +314,8 @@ def test_next_step_autoreset():
 @pytest.mark.parametrize("kind", [gym.vector.SyncVectorEnv, gym.vector.AsyncVectorEnv])
 def test_true_final_states_in_every_mode(kind, mode):
     infos = [{"t": t % 5} for t in range(50)]
-    env = kind([lambda: Counter(5, infos=infos), lambda: Counter(3, terminates=True)], **mode)
+    wrap = ld.KeepFinalState if kind is gym.vector.AsyncVectorEnv and "SAME" in str(mode) else lambda env: env
+    env = kind([lambda: wrap(Counter(5, infos=infos)), lambda: wrap(Counter(3, terminates=True))], **mode)
     data = ld.record(env, 31, policy=lambda t, state: t, seed=0)
     env.close()
     assert len(data) == 31
@@ -197,6 +324,20 @@ def test_true_final_states_in_every_mode(kind, mode):
     assert (data.next_observations.max(), set(data.next_observations[data.terminations, 0])) == (5, {3})
     assert set(data.infos) == {"t"}
     assert (data.infos["t"] == data.timesteps).all()
+
+
+@pytest.mark.skipif(MODES == [{}], reason="Gymnasium 1.0 has no same-step mode")
+def test_same_step_members_are_left_as_they_were_or_refused():
+    mode = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+    env = gym.vector.SyncVectorEnv([lambda: Counter(2)], **mode)
+    (member,) = env.envs
+    ld.record(env, 5)
+    assert (env.envs, "step" in vars(member)) == ([member], False)
+    env = gym.vector.AsyncVectorEnv([Counter], **mode)
+    with pytest.raises(ld.LowDataError, match="KeepFinalState"):
+        ld.record(env, 5, path="a.h5")
+    env.close()
+    assert not list(Path().iterdir())
 
 
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "LowData/SinSystem-v0", "Blackjack-v1"])

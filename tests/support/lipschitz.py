@@ -47,7 +47,7 @@ class System:
         }
 
 
-def systems(**fixed):
+def systems(kind=System, **fixed):
     drawn = {
         "seed": st.integers(0, 10**6),
         "dimensions": st.sampled_from([1, 2, 3, 7]),
@@ -55,7 +55,7 @@ def systems(**fixed):
         "discount": st.sampled_from([1.0, 1.0, 0.8]),
         "gain": st.sampled_from([0.4, 1.0, 1.6]),
     }
-    return st.builds(System, **drawn | {name: st.just(value) for name, value in fixed.items()})
+    return st.builds(kind, **drawn | {name: st.just(value) for name, value in fixed.items()})
 
 
 def gaps(data, state, action):

@@ -55,6 +55,7 @@ def evaluate(
         try:
             bounds = lb.certify(data, problem, acting, policy_lipschitz)
             result["bounds"] = bounds.lower, bounds.upper
+            notes += [note for note in bounds.notes if note not in notes]
         except ld.LowDataError as error:
             notes.append(f"There are no guaranteed bounds. {error}")
     if plot:

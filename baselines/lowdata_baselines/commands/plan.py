@@ -1,5 +1,6 @@
 """`lowdata plan`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -20,15 +21,15 @@ def plan(data: ld.Transitions, problem: ld.Problem, plot: str | None, overwrite:
     best = lb.cgrl(data, problem)
     if plot:
         output.save_figure(lb.plot_plan(data, problem, best), plot)
-    print_plan(data, problem, best, {"rows": best.rows}, {}, as_json)
+    print_plan(data, best, {"rows": best.rows}, {}, best.notes, as_json)
 
 
 def print_plan(
-    data: ld.Transitions, problem: ld.Problem, best: Any, more: dict[str, Any], labels: dict[str, str], as_json: bool
+    data: ld.Transitions, best: Any, more: dict[str, Any], labels: dict[str, str], notes: Sequence[str], as_json: bool
 ) -> None:
     """Print a plan with `more` results. Those with a label are shown in the table."""
     result = {"actions": [labelled(data, action) for action in best.actions], "lower_bound": best.lower_bound} | more
-    notes = [*data.metadata.get("notes", ()), *problem.notes]
+    notes = [*data.metadata.get("notes", ()), *notes]
     if as_json:
         output.print_json(result | {"notes": notes})
         return

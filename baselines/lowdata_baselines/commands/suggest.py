@@ -20,15 +20,16 @@ from lowdata_gym.cli import options
 def suggest(data: ld.Transitions, problem: ld.Problem, tolerance: float, rule: str, as_json: bool) -> None:
     """Say what to measure next, to prove a plan optimal.
 
-    Measure it, add the row to FILE, and ask again until the plan is proven.
+    Measure it, add the row to FILE, and ask again until the plan is proven, or the precision of the numbers can
+    prove no more.
     """
     from lowdata_baselines.guarantees.assumptions import Assumed
     from lowdata_baselines.sampling.optimism import Outlook
 
     outlook = Outlook(Assumed(data, problem))
-    proven = outlook.is_within(tolerance)
+    proven = outlook.proves(tolerance)
     result: dict[str, Any] = {"gap": outlook.gap, "proven": proven, "state": None, "action": None}
-    if not proven:
+    if not proven and not outlook.is_stuck(tolerance):
         state, action = lb.next_sample(data, problem, rule, tolerance=tolerance)
         # Rounded to six digits, the state would be measured beside the gap and never close it.
         result |= {
@@ -36,6 +37,6 @@ def suggest(data: ld.Transitions, problem: ld.Problem, tolerance: float, rule: s
             "action": labelled(data, action),
         }
     labels = {"gap": "loses to the optimum at most", "state": "measure next at state", "action": "with action"}
-    print_plan(data, problem, outlook.plan, result, labels, as_json)
+    print_plan(data, outlook.plan, result, labels, outlook.notes(tolerance), as_json)
     if proven and not as_json:
         click.echo(f"The plan is proven to within {tolerance:g}; stop measuring.")

@@ -7,6 +7,7 @@ import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed
 from lowdata_baselines.guarantees.lipschitz_policy import LipschitzPolicy
+from lowdata_baselines.guarantees.recursion import times
 from lowdata_baselines.neighbours.dispersion import dispersion_over, state_action_box
 from lowdata_gym.core import LowDataError, Policy, Problem, Transitions, counting_number
 
@@ -31,7 +32,8 @@ def mfmc_bounds(
     """|bias| <= C α_{pT} and variance <= (σ_R / √p + 2 C α_{pT})², with C = Σ γ^t L_Q(T - t).
 
     The system may be noisy; the other assumptions are those of `lipschitz_bounds`. α is taken over the region,
-    widened to hold the starts, every next state and the policy's actions there.
+    widened to hold the starts, every next state and the policy's actions there. C α is widened for the rounding of
+    the data.
 
     Args:
         data: The rows.
@@ -52,8 +54,10 @@ def mfmc_bounds(
         visited = rule.queries(t).coordinates
         low, high = np.minimum(low, visited.min(axis=0)), np.maximum(high, visited.max(axis=0))
     alpha = dispersion_over(data, problem, needed, 1e-2, low, high)
-    constant = assumed.constant(rule.lipschitz)
-    bias = math.inf if alpha == math.inf else alpha and constant * alpha
+    recursion = assumed.recursion(assumed.rewards, rule.lipschitz)
+    rounding = recursion.discounted([recursion.allowance(t).max() for t in range(assumed.horizon)])
+    bias = math.inf if alpha == math.inf else float(times(recursion.constant, alpha))
+    bias += rounding + rule.margin(recursion)
     if return_deviation is None:
         return MfmcBounds(bias, None, alpha)
     deviation = return_deviation / math.sqrt(trajectories) + 2 * bias

@@ -20,6 +20,7 @@ from lowdata_gym.core import Array, LowDataError, Problem, Transitions
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.figures import new_figure
 from lowdata_gym.core.progress import progress_bar
+from lowdata_gym.data.writer import require_hdf5_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,10 +41,12 @@ class SamplingRun:
     Attributes:
         plan: The best plan, with its lower bound.
         gap: The most that it can lose to the optimum.
-        proven: Whether the gap is within the tolerance. If not, the budget ran out.
+        proven: Whether the gap is within the tolerance. If not, the budget ran out, or the data's precision
+            can prove no more, which `notes` then say.
         samples: The number of rows that this run measured.
         data: All rows, the given ones first.
         history: The stage before the first measurement, and after each.
+        notes: Sentences on what was assumed and checked, and on why there is no proof.
     """
 
     plan: Plan
@@ -52,6 +55,7 @@ class SamplingRun:
     samples: int
     data: Transitions = field(repr=False)
     history: list[Stage] = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     def plot(self) -> "Figure":
         """The gap against the number of rows."""
@@ -77,8 +81,10 @@ def sample_until_optimal(
 ) -> SamplingRun:
     """Measure where the rule says, until CGRL's plan is within `tolerance` of the optimum or the budget is spent.
 
-    The assumptions are those of `cgrl`. A row that contradicts them is saved, and then raises. Any exception
-    from the loop carries the rows so far as its attribute `data`.
+    The assumptions are those of `cgrl`. It also stops where the rounding of the measurements keeps the gap above
+    the tolerance. A row that contradicts the assumptions is saved, and then raises. A reading that is NaN or infinite
+    raises and is no row, so the next call measures it again. Any exception from the loop carries the rows so far as
+    its attribute `data`.
 
     Args:
         source: A LowData environment, or a function `(state, action)` that gives `(reward, next_state)`.
@@ -104,8 +110,9 @@ def sample_until_optimal(
     data = Transitions([], [], [], [], problem=problem) if data is None else data
     with contextlib.ExitStack() as stack:
         writer = None
+        notes: tuple[str, ...] = ()
         if path is not None:
-            writer, data = _opened(Path(path), data, problem)
+            writer, data, notes = _opened(Path(path).expanduser().resolve(), data, problem)
             stack.enter_context(writer)
         advance = stack.enter_context(progress_bar("Sampling", max(budget, 1), progress))
         given, history, outlook = len(data), [], None
@@ -114,20 +121,22 @@ def sample_until_optimal(
                 if len(data):
                     outlook = Outlook(Assumed(data, problem, vetted=len(data) - 1 if history else 0))
                     history.append(Stage(len(data), outlook.gap, outlook.plan.lower_bound))
-                if (outlook and outlook.is_within(tolerance)) or len(data) - given == budget:
+                done = outlook is not None and (outlook.proves(tolerance) or outlook.is_stuck(tolerance))
+                if done or len(data) - given == budget:
                     break
                 state, action = _next(rule, outlook, data, problem, tolerance, rng)
                 row = measure(state, action)
-                if writer is not None:
-                    writer.add(
-                        row.observations[0],
-                        row.actions[0],
-                        row.rewards[0],
-                        row.next_observations[0],
-                        row.terminations[0],
+                if not _is_finite(row).all():
+                    raise LowDataError(
+                        f"Action {action} in state {state} gave the reward {row.rewards[0]} and the next state "
+                        f"{row.next_observations[0]}, which is no measurement and is not kept. Call again to go on."
                     )
+                if writer is not None:
+                    _write(writer, row)
                 data = ld.concatenate([data, row]) if len(data) else row
                 advance(f"gap {outlook.gap:.4g}" if outlook else "")
+            if outlook is not None and len(data) > given:  # a later row can show that the earlier are more exact
+                outlook = Outlook(Assumed(data, problem))
         except BaseException as error:
             error.data = data
             raise
@@ -136,10 +145,11 @@ def sample_until_optimal(
     return SamplingRun(
         outlook.plan,
         outlook.gap,
-        outlook.is_within(tolerance),
+        outlook.proves(tolerance),
         len(data) - given,
         data.replace(problem=problem),
         history,
+        (*notes, *outlook.notes(tolerance)),
     )
 
 
@@ -182,10 +192,11 @@ def _measurer(source: Any, problem: Problem) -> Callable[[Any, int], Transitions
     return measure
 
 
-def _opened(path: Path, data: Transitions, problem: Problem) -> tuple["ld.Writer", Transitions]:
-    """A writer that continues `path`, and all rows: those in it, then those of `data` that it lacked."""
+def _opened(path: Path, data: Transitions, problem: Problem) -> tuple["ld.Writer", Transitions, tuple[str, ...]]:
+    """A writer that continues `path`; all rows, those in it and then those of `data` that it lacked; and notes."""
+    require_hdf5_name(path)
     try:
-        stored = ld.load(path.resolve())
+        stored = ld.load(path)
     except FileNotFoundError:
         ld.save(stored := data.replace(problem=problem), path)
 
@@ -197,13 +208,19 @@ def _opened(path: Path, data: Transitions, problem: Problem) -> tuple["ld.Writer
     lacking = data[np.array([key not in known for key in keys(data)], bool)]
     everything = ld.concatenate([stored, lacking]) if len(lacking) else stored
     writer = ld.Writer(path, stored.observation_space, stored.action_space, mode="append", sync=True)
+    _write(writer, lacking)
+    if (finite := _is_finite(everything)).all():
+        return writer, everything, ()
+    return writer, everything[finite], (f"{(~finite).sum():,} rows of {path.name} hold NaN or ∞, and were left out.",)
+
+
+def _write(writer: "ld.Writer", rows: Transitions) -> None:
     for row in zip(
-        lacking.observations,
-        lacking.actions,
-        lacking.rewards,
-        lacking.next_observations,
-        lacking.terminations,
-        strict=True,
+        rows.observations, rows.actions, rows.rewards, rows.next_observations, rows.terminations, strict=True
     ):
         writer.add(*row)
-    return writer, everything
+
+
+def _is_finite(rows: Transitions) -> Array:
+    parts = (rows.observations, rows.rewards, rows.next_observations)
+    return np.asarray(np.all([np.isfinite(part).all(axis=tuple(range(1, part.ndim))) for part in parts], axis=0))

@@ -1,16 +1,20 @@
 """What every guarantee rests on, checked once."""
 
-import math
 from functools import cached_property
 
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_baselines.guarantees.constants import PAIRS, Pairs, breaking, close_pairs, contradiction, worst_pairs
-from lowdata_baselines.guarantees.rounding import resolution
+from lowdata_baselines.guarantees.constants import Evidence
+from lowdata_baselines.guarantees.recursion import Recursion
+from lowdata_baselines.guarantees.rounding import Rounding
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Tree, ungrouped
 from lowdata_gym.core import Array, Lipschitz, LowDataError, Problem, Transitions, checked, split
+
+LONGEST_HORIZON = 100_000
+MOST_CHOICES = 1_000_000_000  # steps × rows, as each step keeps a best row for each row
+_NOISE = 1e-13  # the share of the numbers' size that float64 arithmetic can move a bound by
 
 
 class Assumed:
@@ -27,9 +31,10 @@ class Assumed:
         successors: Their next states.
         starts: The distinct start states.
         start_shares: The probability of each.
+        start_error: How far the starts can be off, as they may have been read from rounded rows.
         horizon: The steps that count; 1 at a discount of 0.
-        position_error: The rounding that a distance may carry.
-        reward_error: The rounding that a reward may carry.
+        rounding: The error in each stored number.
+        evidence: The rows as a test of the constants.
     """
 
     def __init__(self, data: Transitions, problem: Problem, noise_allowed: bool = False, vetted: int = 0) -> None:
@@ -40,6 +45,12 @@ class Assumed:
                 f"{len(ended):,} rows are terminated, first row {ended[0]}. The value jumps at a termination, so "
                 "Lipschitz bounds do not hold; use lb.evaluate."
             )
+        self.horizon = problem.horizon if problem.discount else 1
+        if self.horizon * len(data) > MOST_CHOICES:
+            raise LowDataError(
+                f"A horizon of {self.horizon:,} over {len(data):,} rows passes the limit of {MOST_CHOICES:,} for "
+                "steps × rows; give a shorter horizon=, or fewer rows."
+            )
         self.distance, self.rewards = Distance(data, problem), data.rewards
         self.states, self.successors, starts = (
             split(problem.observation_space, column)[0]
@@ -47,70 +58,54 @@ class Assumed:
         )
         self.starts, which = distinct(starts)
         self.start_shares = np.bincount(which) / len(which)
-        self.horizon = problem.horizon if problem.discount else 1
-        continuous = isinstance(problem.action_space, spaces.Box)
-        positions = (data.observations, data.next_observations, *[data.actions] * continuous)
-        self.position_error = 2 * max(map(resolution, positions)) * math.sqrt(self.distance.rows.coordinates.shape[1])
-        self.reward_error = 2 * resolution(data.rewards)
+        self.rounding = Rounding(data, problem)
+        first = np.flatnonzero(data.timesteps == 0)
+        read = first[np.isin(self.states[first], self.starts).all(axis=1)]
+        self.start_error = float(self.rounding.by_row.inputs[read].max(initial=0))
+        self.evidence = Evidence(self.distance.tree, self.rounding)
         if problem.deterministic:
-            self._refuse_contradictions(vetted)
-
-    def _refuse_contradictions(self, vetted: int) -> None:
-        outcomes, tree = [self.successors, self.rewards[:, None]], self.distance.tree
-        if vetted:
-            first, second = np.nonzero(tree.rows.groups[vetted:, None] == tree.rows.groups)
-            pairs = Pairs(
-                first + vetted, second, tree.distance(*(tree.rows.coordinates[i] for i in (first + vetted, second)))
-            )
-        else:
-            pairs = close_pairs(tree, outcomes)
-            if len(self.rewards) ** 2 > PAIRS:  # not every pair is among them
-                far = (
-                    worst_pairs(tree, self.rewards[None], self.lipschitz.reward),
-                    worst_pairs(tree, self.successors.T[:3], self.lipschitz.dynamics),
-                )
-                pairs = Pairs(*map(np.concatenate, zip(pairs, *far, strict=True)))
-        for name, values, slack in zip(("dynamics", "reward"), outcomes, self.outcome_slacks, strict=True):
-            if (slope := breaking(pairs, values, getattr(self.lipschitz, name), slack)) is not None:
-                raise contradiction(slope, name, getattr(self.lipschitz, name))
-
-    @property
-    def outcome_slacks(self) -> tuple[float, float]:
-        """How far rounding alone can put a next state, and a reward, past what the constants allow."""
-        error = self.position_error
-        return error * (1 + self.lipschitz.dynamics), self.reward_error + error * self.lipschitz.reward
+            self.evidence.refuse_contradictions(self.lipschitz, np.arange(vetted, len(data)) if vetted else None)
 
     @cached_property
     def successor_tree(self) -> Tree:
         """The next states. Searching from them in this tree's order keeps memory access local."""
         return Tree(ungrouped(self.successors))
 
-    def slopes(self, policy_lipschitz: float = 0.0) -> list[float]:
-        """L_Q(T - t) = L_r Σ_{i < T - t} (γ L_f (1 + L_π))^i, for each step t. It overflows to ∞, never to NaN."""
-        growth = self.problem.discount * self.lipschitz.dynamics * (1 + policy_lipschitz)
+    def recursion(self, rewards: Array, policy_lipschitz: float = 0.0) -> Recursion:
+        """The recursion on the rows' `rewards`, which are negated on the lines for an upper bound."""
+        discount = float(self.problem.discount)
+        growth = discount * self.lipschitz.dynamics * (1 + policy_lipschitz)
         slopes = [float(self.lipschitz.reward)]
-        while len(slopes) < self.horizon:
+        while len(slopes) < self.horizon:  # it overflows to ∞, never to NaN
             slopes.append(float(self.lipschitz.reward) + float(growth) * slopes[-1])
-        return slopes[::-1]
+        return Recursion(rewards, self.rounding.by_row, self.start_error, slopes[::-1], discount, policy_lipschitz)
 
-    def constant(self, policy_lipschitz: float = 0.0) -> float:
-        """C = Σ_t γ^t L_Q(T - t)."""
-        total = 0.0
-        for slope in reversed(self.slopes(policy_lipschitz)):
-            total = slope + float(self.problem.discount) * total
-        return total
+    def vet(self, rows: Array) -> None:
+        """Raise if a row that an answer rests on contradicts any other."""
+        self.evidence.vet(self.lipschitz, rows)
 
-    def slack(self, policy_lipschitz: float = 0.0) -> float:
-        """The most by which rounding can move a bound."""
-        moved = self.position_error and self.position_error * (1 + policy_lipschitz) * self.constant(policy_lipschitz)
-        return 2 * (moved + self.horizon * self.reward_error)
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what was assumed, and on what has been checked so far."""
+        return (*self.problem.notes, *self.rounding.notes(), *self.evidence.notes())
 
-    def refuse_crossed(self, lower: float, upper: float, policy_lipschitz: float = 0.0) -> None:
-        """Raise if a lower bound is above an upper one by more than rounding."""
-        if lower > upper + self.slack(policy_lipschitz):
+    @cached_property
+    def position_noise(self) -> float:
+        """The distance within which two states are the same, but for float64 arithmetic."""
+        return _NOISE * float(self.rounding.sizes[: self.rounding.rewards.start].max())
+
+    @cached_property
+    def value_noise(self) -> float:
+        """The difference within which two returns are the same, but for float64 arithmetic."""
+        reward_noise = _NOISE * self.rounding.sizes[-1] + self.lipschitz.reward * self.position_noise
+        return float(self.horizon * reward_noise)
+
+    def refuse_crossed(self, lower: float, upper: float) -> None:
+        """Raise if a lower bound is above an upper one."""
+        if lower > upper + self.value_noise:
             raise LowDataError(
                 f"The lower bound {lower:.6g} is above the upper bound {upper:.6g}, so the Lipschitz constants are too "
-                "small or the system is noisy; see lb.smallest_lipschitz."
+                "small, the system is noisy, or the numbers are less exact than their digits show; see "
+                "lb.smallest_lipschitz and precision=."
             )
 
     def open_loop(self) -> tuple[Array, spaces.Discrete]:
@@ -138,6 +133,11 @@ def stated_assumptions(problem: Problem, noise_allowed: bool = False) -> Lipschi
         raise LowDataError(
             f"Lipschitz constants need Box states and Box or Discrete actions, not {problem.observation_space} and "
             f"{problem.action_space}; give the data an observation_space that is a Box if its states are measurements."
+        )
+    if (problem.known_horizon or 0) > LONGEST_HORIZON:
+        raise LowDataError(
+            f"The horizon is {problem.horizon:,}, and the limit for guarantees is {LONGEST_HORIZON:,}; give a shorter "
+            "horizon=."
         )
     return problem.lipschitz
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed
 from lowdata_baselines.guarantees.lipschitz_policy import LipschitzPolicy
-from lowdata_baselines.guarantees.recursion import Recursion, places
+from lowdata_baselines.guarantees.recursion import BOTH_SIDES, times
+from lowdata_baselines.guarantees.sequences import BestSequences
+from lowdata_baselines.neighbours.tree import places
 from lowdata_gym.core import LowDataError, Policy, Problem, Transitions
 
 
@@ -20,7 +22,7 @@ class Bounds:
         upper: The upper bound.
         lower_rows: The artificial trajectory that attains the lower bound, where a single one does.
         upper_rows: Likewise for the upper bound.
-        notes: Sentences on what was assumed and what is bounded.
+        notes: Sentences on what was assumed and checked, and on what is bounded.
     """
 
     lower: float
@@ -45,7 +47,7 @@ def lipschitz_bounds(
     """The maximal lower and minimal upper bound, over all artificial trajectories, on the policy's return.
 
     The problem must be deterministic, with true Lipschitz constants and no termination. The bounds are
-    infinite if the policy takes an action that has no rows.
+    infinite if the policy takes an action that has no rows. They allow for the rounding of the data.
 
     Args:
         data: The rows.
@@ -60,23 +62,29 @@ def lipschitz_bounds(
 
 def best_bounds(assumed: Assumed, policy: LipschitzPolicy) -> Bounds:
     """`lipschitz_bounds`, on what has been checked."""
-    both = np.stack([assumed.rewards, -assumed.rewards])
-    recursion = Recursion(assumed.distance.tree, both, assumed.problem.discount, places(assumed.successor_tree.order))
-    lowers, uppers = recursion.run(assumed.slopes(policy.lipschitz), policy.queries) * [[1], [-1]]
+    recursion = assumed.recursion(BOTH_SIDES * assumed.rewards, policy.lipschitz)
+    best = BestSequences(recursion, assumed.distance.tree, policy.queries, places(assumed.successor_tree.order))
+    assumed.vet(best.choices.rows_used())
+    lowers, uppers = BOTH_SIDES * (best.values - policy.margin(recursion))
     for lower, upper in zip(lowers, uppers, strict=True):
-        assumed.refuse_crossed(lower, upper, policy.lipschitz)
-    lower, upper = sorted(float(side @ assumed.start_shares) for side in (lowers, uppers))
+        assumed.refuse_crossed(lower, upper)
+    lower, upper = sorted(float(side @ assumed.start_shares) for side in (lowers, uppers))  # equal but for arithmetic
     if len(lowers) > 1:
-        return Bounds(
-            lower, upper, notes=(*assumed.problem.notes, "The bounds are on the mean return over the starts.")
-        )
-    return Bounds(lower, upper, recursion.path([0]), recursion.path([1]), assumed.problem.notes)
+        return Bounds(lower, upper, notes=bound_notes(assumed))
+    return Bounds(lower, upper, best.choices.path(0), best.choices.path(1), bound_notes(assumed))
+
+
+def bound_notes(assumed: Assumed) -> tuple[str, ...]:
+    """The notes of a `Bounds`."""
+    if len(assumed.starts) > 1:
+        return (*assumed.notes(), "The bounds are on the mean return over the starts.")
+    return assumed.notes()
 
 
 def trajectory_bounds(
     data: Transitions, problem: Problem, policy: Policy, rows: Sequence[int], policy_lipschitz: float | None = None
 ) -> Bounds:
-    """The bounds from one artificial trajectory: Σ γ^t r^{l_t} ± Σ γ^t L_Q(T - t) Δ_t.
+    """The bounds from one artificial trajectory: Σ γ^t r^{l_t} ± Σ γ^t L_Q(T - t) Δ_t, widened for rounding.
 
     `rows` gives the row l_t for each step. The other arguments are those of `lipschitz_bounds`.
     """
@@ -91,12 +99,16 @@ def trajectory_bounds(
         raise LowDataError(
             f"rows must be {assumed.problem.horizon} row numbers from 0 to {len(data) - 1}, not {rows!r}."
         )
-    place, total, margin = places(assumed.successor_tree.order), 0.0, 0.0
-    for t, slope in reversed(list(enumerate(assumed.slopes(rule.lipschitz)))):
+    assumed.vet(path)
+    recursion, place = assumed.recursion(assumed.rewards, rule.lipschitz), places(assumed.successor_tree.order)
+    total = margin = 0.0
+    for t, slope in reversed(list(enumerate(recursion.slopes))):
+        row = path[t]
         here = rule.queries(t).take(place[path[t - 1 : t]]) if t else rule.queries(0)
-        gaps = tree.distance(here.coordinates, tree.rows.coordinates[path[t]])
-        gap = float(gaps[0] if t else gaps @ assumed.start_shares)
-        penalty = (gap and slope * gap) if here.groups[0] == tree.rows.groups[path[t]] else np.inf
-        total = float(assumed.rewards[path[t]]) + problem.discount * total
-        margin = penalty + problem.discount * margin
-    return Bounds(total - margin, total + margin, tuple(path.tolist()), tuple(path.tolist()), assumed.problem.notes)
+        gaps = tree.distance(here.coordinates, tree.rows.coordinates[row])
+        gap = gaps[0] if t else gaps @ assumed.start_shares
+        penalty = times(slope, gap) if here.groups[0] == tree.rows.groups[row] else np.inf
+        total = float(assumed.rewards[row]) + problem.discount * total
+        margin = float(penalty + recursion.allowance(t, row)) + problem.discount * margin
+    margin += rule.margin(recursion)
+    return Bounds(total - margin, total + margin, tuple(path.tolist()), tuple(path.tolist()), bound_notes(assumed))

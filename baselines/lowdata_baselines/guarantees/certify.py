@@ -11,9 +11,9 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_baselines.guarantees.assumptions import Assumed
-from lowdata_baselines.guarantees.bounds import Bounds, best_bounds
-from lowdata_baselines.guarantees.constants import Pairs
+from lowdata_baselines.guarantees.bounds import Bounds, best_bounds, bound_notes
 from lowdata_baselines.guarantees.lipschitz_policy import LipschitzPolicy
+from lowdata_baselines.guarantees.recursion import BOTH_SIDES
 from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_gym.core import Array, Policy, Problem, Transitions, counting_number
 
@@ -40,30 +40,30 @@ def certify(
     published = best_bounds(assumed, rule)
     starts = np.array_split(np.arange(len(assumed.starts)), min(len(assumed.starts), _STARTS_APART))
     with np.errstate(over="ignore", invalid="ignore"):
-        sides = [_along_sets(assumed, rule, assumed.starts[some], cells) for some in starts]
+        enclosures = _Enclosures(assumed, rule)
+        sides = [_along_sets(assumed, enclosures, assumed.starts[some], cells) for some in starts]
         lower, upper = np.dot([assumed.start_shares[some].sum() for some in starts], sides)
+    assumed.vet(np.concatenate(enclosures.rows_used))
     lower, upper = float(np.fmax(lower, published.lower)), float(np.fmin(upper, published.upper))
-    assumed.refuse_crossed(lower, upper, rule.lipschitz)
-    if lower > upper:
-        return published
+    assumed.refuse_crossed(lower, upper)
+    lower, upper = sorted((lower, upper))  # equal but for arithmetic
     return replace(
         published,
         lower=lower,
         upper=upper,
         lower_rows=published.lower_rows if lower == published.lower else (),
         upper_rows=published.upper_rows if upper == published.upper else (),
+        notes=bound_notes(assumed),
     )
 
 
-def _along_sets(assumed: Assumed, policy: LipschitzPolicy, starts: Array, cells: int) -> Array:
+def _along_sets(assumed: Assumed, enclosures: "_Enclosures", starts: Array, cells: int) -> Array:
     """The sum over the steps of the least and the greatest reward on each step's set."""
-    total, centres, radii = np.zeros(2), starts, np.zeros(len(starts))
+    total, centres, radii = np.zeros(2), starts, np.full(len(starts), assumed.start_error)
     # One ball follows the set too. In many dimensions it is far tighter than any box.
-    ball, ball_radius = starts[:1], np.linalg.norm(starts - starts[0], axis=1).max()
+    ball, ball_radius = starts[:1], np.linalg.norm(starts - starts[0], axis=1).max() + assumed.start_error
     for t in range(assumed.horizon):
-        low, high, ball, ball_radius = _enclose(
-            assumed, policy, t, np.vstack([centres, ball]), np.append(radii, ball_radius)
-        )
+        low, high, ball, ball_radius = enclosures.of(t, np.vstack([centres, ball]), np.append(radii, ball_radius))
         low, high = np.maximum(low[:-1], low[-1]), np.minimum(high[:-1], high[-1])
         possible = (low <= high).all(axis=1)
         if not possible.any():  # the rows' enclosures of one true outcome do not meet
@@ -82,27 +82,43 @@ def _along_sets(assumed: Assumed, policy: LipschitzPolicy, starts: Array, cells:
     return total
 
 
-def _enclose(
-    assumed: Assumed, policy: LipschitzPolicy, t: int, centres: Array, radii: Array
-) -> tuple[Array, Array, Array, float]:
-    """A box around the (reward, next state) of each ball of states, and a ball around the last one's next states."""
-    space, constants, tree = assumed.problem.observation_space, assumed.lipschitz, assumed.distance.tree
-    assert isinstance(space, spaces.Box)
-    inside = np.clip(centres, space.low.ravel(), space.high.ravel())  # a policy need not be defined outside
-    queries = policy.at(t, inside)
-    if policy.lipschitz:
-        rows = np.arange(len(inside) - 1)
-        steps = Pairs(rows, rows + 1, np.linalg.norm(np.diff(inside, axis=0), axis=1))
-        policy.refuse_steeper(t, inside, queries.coordinates[:, tree.cut :], steps)
-    reach = (1 + policy.lipschitz) * (radii + np.linalg.norm(centres - inside, axis=1))
-    sides = []
-    for sign in (1, -1):
-        reward = tree.envelope(queries, sign * assumed.rewards, constants.reward)[0] - constants.reward * reach
-        state = tree.envelope(queries, sign * assumed.successors.T, constants.dynamics)[0] - constants.dynamics * reach
-        sides.append(sign * np.vstack([reward - assumed.outcome_slacks[1], state - assumed.outcome_slacks[0]]).T)
-    row, gap = tree.nearest(queries.take(slice(-1, None)))
-    radius = constants.dynamics * (gap.item() + reach[-1]) + assumed.outcome_slacks[0]
-    return sides[0], sides[1], assumed.successors[row[0]], radius
+class _Enclosures:
+    """What all rows together imply about the outcomes of a ball of states.
+
+    Attributes:
+        rows_used: The rows that have set an enclosure.
+    """
+
+    def __init__(self, assumed: Assumed, policy: LipschitzPolicy) -> None:
+        self._assumed, self._policy = assumed, policy
+        self.rows_used: list[Array] = []
+        rounding, constants = assumed.rounding, assumed.lipschitz
+        self._envelopes = []
+        for lines, slope in ((rounding.rewards, constants.reward), (rounding.successors, constants.dynamics)):
+            errors = rounding.errors[lines] + slope * rounding.by_row.inputs
+            least_and_most = BOTH_SIDES[..., None] * rounding.values[lines] - errors
+            self._envelopes.append((assumed.distance.tree.envelope(least_and_most, slope), slope))
+
+    def of(self, t: int, centres: Array, radii: Array) -> tuple[Array, Array, Array, float]:
+        """A box around the (reward, next state) of each ball, and a ball around the last one's next states."""
+        assumed, policy = self._assumed, self._policy
+        space, tree, errors = assumed.problem.observation_space, assumed.distance.tree, assumed.rounding.by_row
+        assert isinstance(space, spaces.Box)
+        inside = np.clip(centres, space.low.ravel(), space.high.ravel())  # a policy need not be defined outside
+        queries = policy.along(t, inside)
+        reach = (1 + policy.lipschitz) * (radii + np.linalg.norm(centres - inside, axis=1)) + 2 * policy.error
+        sides = []
+        for envelope, slope in self._envelopes:
+            values, found = envelope.at(queries)
+            sides.append(values - slope * reach - (slope + 1) * assumed.position_noise)
+            if not assumed.evidence.complete:
+                self.rows_used.append(tree.order[np.unique(found[found >= 0])])
+        low, high = BOTH_SIDES[..., None] * np.concatenate(sides, axis=1)
+        row, gap = (found.item() for found in tree.nearest(queries.take(slice(-1, None))))
+        self.rows_used.append(np.array([max(row, 0)]))
+        apart = gap + reach[-1] + errors.inputs[row]
+        radius = assumed.lipschitz.dynamics * apart + errors.successors[row] + assumed.position_noise
+        return low.T, high.T, assumed.successors[[row]], radius
 
 
 def _cover(low: Array, high: Array, cells: int) -> tuple[Array, float]:

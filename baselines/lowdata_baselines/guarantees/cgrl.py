@@ -1,13 +1,13 @@
 """Cautious generalisation in reinforcement learning (Fonteneau, Murphy, Wehenkel and Ernst, 2010)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed, discrete_actions
-from lowdata_baselines.guarantees.recursion import Recursion, places
-from lowdata_baselines.neighbours.tree import Tree, ungrouped
+from lowdata_baselines.guarantees.sequences import BestSequences
+from lowdata_baselines.neighbours.tree import Tree, places, ungrouped
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions
 
 
@@ -19,11 +19,13 @@ class Plan:
         actions: The action for each step.
         lower_bound: What following them surely earns.
         rows: The artificial trajectory that proves it.
+        notes: Sentences on what was assumed and checked.
     """
 
     actions: tuple[int, ...]
     lower_bound: float
     rows: tuple[int, ...]
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     def __call__(self, t: int, state: Any = None) -> int:
         if not 0 <= t < len(self.actions):
@@ -35,7 +37,7 @@ def cgrl(data: Transitions, problem: Problem, *, rng: np.random.Generator | None
     """The sequence of actions with the largest Lipschitz lower bound on its return.
 
     The problem must be deterministic, with one start, discrete actions, true Lipschitz constants and no
-    termination. `rng` is unused; every baseline accepts it.
+    termination. The bound allows for the rounding of the data. `rng` is unused; every baseline accepts it.
     """
     if isinstance(problem, Problem):
         discrete_actions(problem)
@@ -48,8 +50,10 @@ def best_plan(assumed: Assumed, successors: Array, place: Array) -> Plan:
     """`cgrl` on what has been checked. Row l's next state is `successors[place[l]]`."""
     start, later = ungrouped(assumed.open_loop()[0]), ungrouped(successors)
     # The action is free, so every row is a neighbour, and choosing a row chooses its action.
-    recursion = Recursion(Tree(ungrouped(assumed.states)), assumed.rewards, assumed.problem.discount, place)
-    bound = recursion.run(assumed.slopes(), lambda t: later if t else start)
-    rows = recursion.path()
+    tree = Tree(ungrouped(assumed.states))
+    best = BestSequences(assumed.recursion(assumed.rewards[None]), tree, lambda t: later if t else start, place)
+    rows = best.choices.path(0)
+    assumed.vet(np.array(rows))
     rows += rows[-1:] * (assumed.problem.horizon - len(rows))  # at a discount of 0, later steps do not count
-    return Plan(tuple(assumed.data.actions.ravel()[list(rows)].astype(int).tolist()), bound.item(), rows)
+    actions = assumed.data.actions.ravel()[list(rows)].astype(int)
+    return Plan(tuple(actions.tolist()), best.values.item(), rows, assumed.notes())

@@ -1,24 +1,18 @@
 """What pairs of rows say about the Lipschitz constants."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from lowdata_baselines.guarantees.pairs import NEAREST, Pairing, Runs, Slope, Table
+from lowdata_baselines.guarantees.rounding import Rounding
 from lowdata_baselines.neighbours.distance import Distance
-from lowdata_baselines.neighbours.tree import Tree
-from lowdata_gym.core import Array, LowDataError, Problem, Transitions, checked, split
+from lowdata_baselines.neighbours.tree import Points, Tree
+from lowdata_gym.core import Array, Lipschitz, LowDataError, Problem, Transitions, checked
 
-PAIRS = 40_000
-_SPREAD = 1000
-_CHUNK = 2_000_000
-
-
-class Slope(NamedTuple):
-    """The ratio of change to distance between two rows."""
-
-    value: float
-    rows: tuple[int, int]
+ALL_PAIRS = 20_000
+"""Up to this many rows, every pair is compared. That takes about a fifth of a second."""
+SPREAD = 1000
 
 
 class Underestimate(NamedTuple):
@@ -31,84 +25,91 @@ class Underestimate(NamedTuple):
 def smallest_lipschitz(data: Transitions, problem: Problem) -> Underestimate:
     """The smallest Lipschitz constants that the data allows: an underestimate, which nothing uses unasked.
 
-    Up to 3,000 rows every pair is compared, and beyond that each row with its nearest. The constants are
-    infinite if one state and action had two outcomes.
+    Rows are compared as for every guarantee: in all pairs up to 20,000 rows, allowing for rounding. The constants
+    are infinite if one state and action had two outcomes that rounding cannot explain.
     """
     problem = checked(data, problem)
-    tree = Distance(data, problem, raw=True).tree
-    outcomes = [split(problem.observation_space, data.next_observations)[0], data.rewards[:, None]]
-    pairs = close_pairs(tree, outcomes, 9_000_000)
-    noise = [1e-12 * np.abs(values).max(initial=0) for values in outcomes]
-    return Underestimate(*(steepest(pairs, values, floor).value for values, floor in zip(outcomes, noise, strict=True)))
+    evidence = Evidence(Distance(data, problem, raw=True).tree, Rounding(data, problem))
+    slopes = evidence.steepest(evidence.usual_pairs(), Lipschitz(0, 0))
+    return Underestimate(*(0.0 if slope is None else slope.value for slope in slopes))
 
 
-class Pairs(NamedTuple):
-    """Pairs of rows, and the distance within each."""
+class Evidence:
+    """The rows as a test of the constants.
 
-    first: Array
-    second: Array
-    distances: Array
-
-
-def close_pairs(tree: Tree, outcomes: list[Array], budget: int = PAIRS) -> Pairs:
-    """Each row with its nearest in its group: all of them while `budget` pairs allow, and at least three."""
-    rows = np.arange(len(tree.order))
-    found, distances = tree.own_nearest(min(len(rows), max(4, budget // len(rows))))
-    if len(rows) > found.shape[1] and (distances[:, 1] == 0).any():  # exact repeats would hide other neighbours
-        lines = np.column_stack([*tree.rows, *outcomes])
-        rows = np.unique(lines.view(f"V{lines.strides[0]}").ravel(), return_index=True)[1]
-        thinned = Tree(tree.rows.take(rows), tree.cut, tree.caps)
-        found, distances = thinned.own_nearest(min(len(rows), max(4, budget // len(rows))))
-    first, column = np.nonzero((found >= 0) & (found != np.arange(len(rows))[:, None]))
-    return Pairs(rows[first], rows[found[first, column]], distances[first, column])
-
-
-def worst_pairs(tree: Tree, values: Array, constant: float) -> Pairs:
-    """For each line of `values`, the pair most over `constant` × distance: any row, with one of some spread evenly.
-
-    Tight constants make many rows tie, which no search can prune, so asking from every row would be slow.
+    Attributes:
+        complete: Whether `usual_pairs` are all the pairs.
     """
-    some = tree.order[:: -(-len(tree.order) // _SPREAD)]
-    envelope, found = tree.envelope(tree.rows.take(some), values, constant)
-    worst = (envelope - values[:, some]).argmax(axis=1)
-    first, second = some[worst], tree.order[found[np.arange(len(values)), worst]]
-    return Pairs(first, second, tree.distance(tree.rows.coordinates[first], tree.rows.coordinates[second]))
 
+    def __init__(self, tree: Tree, rounding: Rounding) -> None:
+        self._tree, self._rounding, self._pairing = tree, rounding, Pairing(tree)
+        self.complete = len(tree.order) <= ALL_PAIRS
+        self._errors = rounding.excused()
+        values, errors = rounding.values, self._errors
+        if labels := len(tree.caps) - rounding.actions.stop:
+            values = np.vstack([tree.rows.coordinates.T[:labels], values])
+            errors = np.vstack([np.zeros((labels, len(tree.order))), errors])
+        widths = tree.cut, len(tree.caps) - tree.cut, rounding.states.stop, 1
+        self._table = Table(values, errors, widths, tree.caps, tree.order)
+        self._used = np.zeros(0, int)
+        self._all_used = True
 
-def steepest(pairs: Pairs, values: Array, slack: float) -> Slope:
-    """The pair with the largest change in `values`, shape (n, d), for its distance. `slack` is no change."""
-    best = Slope(0.0, (0, 0))
-    for part, changes in _changes(pairs, values):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            slopes = np.where(changes > slack, changes / part.distances, 0)
-        at = int(slopes.argmax())
-        best = max(best, Slope(float(slopes[at]), (int(part.first[at]), int(part.second[at]))))
-    return best
+    def usual_pairs(self) -> Runs:
+        return self._pairing.every_pair() if self.complete else self._pairing.near_and_far(SPREAD)
 
+    def steepest(self, runs: Runs, constants: Lipschitz) -> list[Slope | None]:
+        """The steepest pair above L_f, and above L_r. A slope is infinite where no distance can explain it."""
+        slopes = self._table.steepest(runs, (constants.dynamics, constants.reward))
+        return [slope and self._infinite_if_repeated(slope) for slope in slopes]
 
-def breaking(pairs: Pairs, values: Array, constant: float, slack: float) -> Slope | None:
-    """The steepest pair whose change is more than `constant` × distance + `slack`, if there is one."""
-    wrong = [changes > constant * part.distances * (1 + 1e-9) + slack for part, changes in _changes(pairs, values)]
-    if not any(map(np.any, wrong)):
-        return None
-    return steepest(Pairs(*(column[np.concatenate(wrong)] for column in pairs)), values, 0)
+    def _infinite_if_repeated(self, slope: Slope) -> Slope:
+        rounded = self._rounding.is_rounded(slope.rows)
+        return Slope(np.inf, slope.rows) if self._repeated(slope) and not rounded else slope
 
+    def _repeated(self, slope: Slope) -> bool:
+        return bool(np.array_equal(*self._tree.rows.coordinates[list(slope.rows)]))
 
-def contradiction(slope: Slope, name: str, stated: float) -> LowDataError:
-    """The refusal of a constant that two rows break."""
-    first, second = sorted(slope.rows)
-    if slope.value == np.inf:
-        need = (
-            f"have the same state and action but differ in {name}, so no Lipschitz constant fits: the system is noisy"
-        )
-    else:
-        need = f"need a Lipschitz constant {name} >= {slope.value:.6g}, and the problem states {stated:.6g}"
-    return LowDataError(f"Rows {first} and {second} {need}. Correct the constants or the rows.")
+    def refuse_contradictions(self, constants: Lipschitz, rows: Array | None = None) -> None:
+        """Raise if a pair breaks the constants: one of the usual pairs, or of `rows` with every other."""
+        runs = self.usual_pairs() if rows is None else self._pairing.against_all(rows)
+        for name, slope in zip(("dynamics", "reward"), self.steepest(runs, constants), strict=True):
+            if slope is None:
+                continue
+            need = f"need a Lipschitz constant {name} >= {slope.value:.6g}, and the problem states "
+            need += f"{getattr(constants, name):.6g}"
+            if self._repeated(slope):
+                outcome = "next state" if name == "dynamics" else "reward"
+                need = f"have the same state and action but differ in {outcome}, so the system seems noisy"
+            raise LowDataError(
+                f"Rows {slope.rows[0]} and {slope.rows[1]} {need}. Correct the constants or the rows; or, if the "
+                "numbers are less exact than their digits show, give precision=."
+            )
 
+    def vet(self, constants: Lipschitz, rows: Array) -> None:
+        """Compare the rows that an answer rests on with every other. The first count most."""
+        if self.complete:
+            return
+        rows = rows[np.sort(np.unique(rows, return_index=True)[1])]
+        fresh = rows[~np.isin(rows, self._used)]
+        room = ALL_PAIRS - len(self._used)
+        self.refuse_contradictions(constants, fresh[:room])
+        self._used = np.append(self._used, fresh[:room])
+        self._all_used &= len(fresh) <= room
 
-def _changes(pairs: Pairs, values: Array) -> Iterator[tuple[Pairs, Array]]:
-    step = max(1, _CHUNK // max(1, values.shape[1]))
-    for start in range(0, len(pairs.first), step):
-        part = Pairs(*(column[start : start + step] for column in pairs))
-        change = values.take(part.first, axis=0) - values.take(part.second, axis=0)
-        yield part, np.sqrt(np.einsum("ij,ij->i", change, change))
+    def notes(self) -> list[str]:
+        """What was compared, where that is not everything."""
+        if self.complete:
+            return []
+        used = f"the {len(self._used):,} that" if self._all_used else f"{len(self._used):,} of those that"
+        used = f"{used} the answer rests on and " if len(self._used) else ""
+        return [
+            f"Not every pair of the {len(self._tree.order):,} rows was checked against the constants. Each row was "
+            f"compared with its {NEAREST} nearest, and {used}{SPREAD:,} spread evenly were compared with all."
+        ]
+
+    def allows(self, constants: Lipschitz, query: Points, successors: Array, rewards: Array) -> Array:
+        """For each outcome at one state and action, rounded as the rows are, whether they allow it."""
+        values = np.vstack([query.coordinates.T.repeat(len(rewards), axis=1), successors.T, rewards])
+        errors = self._errors.max(axis=1, keepdims=True)
+        rows = self._pairing.group(query.groups[0])
+        return self._table.allows(values, errors, rows, (constants.dynamics, constants.reward))

@@ -88,11 +88,12 @@ def _offer(
 def envelope(
     points: Array, nodes: Array, boxes: Array, cut: int, caps: Array, weights: Array, tops: Array, slope: float,
     queries: Array, roots: Array, first: int, last: int, values: Array, found: Array,
-) -> None:  # fmt: skip
+) -> float:  # fmt: skip
     """values[w, q] = max over rows of weights[w, row] - slope × distance, by branch and bound; `found` is where.
 
     Queries that lie together go down the tree as one flock. A node or row is passed over if, even at its
-    distance from the flock's box, it cannot beat the least of the flock's best values so far.
+    distance from the flock's box, it cannot beat the least of the flock's best values so far. The result
+    is the mean number of leaves that a search had to scan.
     """
     stack, bounds, gaps, squares = (
         np.empty(DEPTH, np.int64),
@@ -102,6 +103,7 @@ def envelope(
     )
     around, flock = np.empty((len(caps), 2)), np.empty((len(caps), _FLOCK))
     best, places = np.empty(_FLOCK), np.empty(_FLOCK, np.int64)
+    searches = leaves = 0
     while first < last:
         size, root = (_gather(nodes, boxes, cut, caps, queries, roots, first, last, around, flock), roots[first])
         lanes = (size + _LANES - 1) // _LANES * _LANES  # whole vectors; the spare lanes repeat the first query
@@ -127,6 +129,7 @@ def envelope(
                         stack[top - 2], stack[top - 1] = left + 1, left
                         bounds[top - 2], bounds[top - 1] = bounds[top - 1], bounds[top - 2]
                     continue
+                leaves += 1
                 start = nodes[node, START]
                 to_points(points, start, nodes[node, STOP] - start, around, cut, caps, gaps)
                 for row in range(start, nodes[node, STOP]):
@@ -143,4 +146,6 @@ def envelope(
                     least = min(least, best[q])
             for q in range(size):
                 values[w, first + q], found[w, first + q] = best[q], places[q]
+        searches += len(weights)
         first += size
+    return leaves / max(searches, 1)

@@ -1,5 +1,8 @@
 """Exact searches among points: the nearest, and the best by weight less distance."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +25,13 @@ class Points(NamedTuple):
 def ungrouped(coordinates: Array) -> Points:
     """Points that are all in group 0."""
     return Points(np.array(coordinates, np.float64, order="C"), np.zeros(len(coordinates), np.int64))
+
+
+def places(order: Array) -> Array:
+    """Where each row stands in an ordering of the rows."""
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    return place
 
 
 class Tree:
@@ -88,24 +98,41 @@ class Tree:
         tree = self._points, self._unused, self._nodes, self._boxes, self._lowest
         _nearest.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
 
-    def envelope(self, queries: Points, weights: Array, slope: float) -> tuple[Array, Array]:
-        """max over rows l of weights[..., l] - slope × distance(query, l), for each query; -∞ with no rows.
-
-        It is the lower envelope of any function with that Lipschitz constant and those values. The second
-        result places the best row, as an index into `order` or -1. It is fastest on queries in a tree's order,
-        and takes no `caps`.
-        """
-        shape = (*weights.shape[:-1], len(queries.groups))
+    def envelope(self, weights: Array, slope: float) -> "Envelope":
+        """The function max over rows l of weights[..., l] - slope × distance(·, l). It takes no `caps`."""
         placed = weights.reshape(-1, len(self.order)).take(self.order, axis=1)
-        values = np.empty((len(placed), shape[-1]))
-        found = np.empty(values.shape, np.int32)
         tree = self._points, self._nodes, self._boxes
         tops = _envelope.summits(*tree, placed, float(slope))
+        search = functools.partial(_envelope.envelope, *tree, self.cut, self.caps, placed, tops, float(slope))
+        return Envelope(weights.shape[:-1], search)
+
+
+class Envelope:
+    """The lower envelope of any function with a Lipschitz constant and some values, for each line of values."""
+
+    def __init__(self, lines: tuple[int, ...], search: Callable[..., float]) -> None:
+        self._lines, self._search = lines, search
+
+    def at(self, queries: Points) -> tuple[Array, Array]:
+        """The values, and the best rows as indices into the tree's `order`; -∞ and -1 where a group has no rows.
+
+        It is fastest on queries in a tree's order.
+        """
+        count, axes = queries.coordinates.shape
+        values, found = self._results(count)
 
         def search(start: int, stop: int) -> None:
-            _envelope.envelope(
-                *tree, self.cut, self.caps, placed, tops, float(slope), *queries, start, stop, values, found
-            )
+            self._search(*queries, start, stop, values, found)
 
-        in_parallel(search, shape[-1], len(placed) * (1 + len(self.caps) // 4))
-        return values.reshape(shape), found.reshape(shape)
+        in_parallel(search, count, len(values) * (1 + axes // 4))
+        return values.reshape(*self._lines, count), found.reshape(*self._lines, count)
+
+    def cost(self, queries: Points) -> float:
+        """The mean number of leaves that the search for each of a few queries, on its own, scans."""
+        count = len(queries.groups)
+        results = self._results(count)
+        return sum(self._search(*queries, i, i + 1, *results) for i in range(count)) / count
+
+    def _results(self, count: int) -> tuple[Array, Array]:
+        shape = (math.prod(self._lines), count)
+        return np.empty(shape), np.empty(shape, np.int32)

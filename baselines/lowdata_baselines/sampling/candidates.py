@@ -1,12 +1,13 @@
 """The open-loop policies that may still be optimal, and the outcomes that may still occur."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed
-from lowdata_baselines.guarantees.recursion import places
-from lowdata_baselines.neighbours.tree import Points
+from lowdata_baselines.guarantees.recursion import BOTH_SIDES, Choices, Recursion
+from lowdata_baselines.neighbours.tree import Points, places
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions, columns
 from lowdata_gym.core.actions import as_actions
 
@@ -21,32 +22,44 @@ def candidate_policies(
 
     The assumptions are those of `cgrl`. `rng` is unused; every baseline accepts it.
     """
-    return candidates_of(Assumed(data, problem))
-
-
-def candidates_of(assumed: Assumed) -> list[tuple[int, ...]]:
-    """`candidate_policies`, on what has been checked."""
+    assumed = Assumed(data, problem)
     (start, space), horizon, tree = assumed.open_loop(), assumed.problem.horizon, assumed.distance.tree
     count, order = require_listable(assumed), assumed.successor_tree.order
     actions = np.arange(space.start, space.start + space.n)
-    rewards = np.stack([assumed.rewards, -assumed.rewards])[:, None, :]
-    weights = rewards  # by bound, by sequence of the remaining actions, by row
-    for t, slope in reversed(list(enumerate(assumed.slopes()))):
+    groups = assumed.distance.points(start.repeat(len(actions), axis=0), actions).groups
+    recursion = assumed.recursion(BOTH_SIDES[..., None] * assumed.rewards)
+    choices = Choices(tree.order, place := places(order))
+
+    def by_action(t: int, weights: Array) -> Array:
         states = assumed.successors[order] if t else start
-        queries = Points(
-            np.tile(states, (len(actions), 1)),
-            assumed.distance.points(states[:1].repeat(len(actions), 0), actions).groups.repeat(len(states)),
-        )
-        by_action = tree.envelope(queries, weights, slope)[0].reshape(2, -1, len(actions), len(states))
-        values = by_action.swapaxes(1, 2).reshape(2, -1, len(states))
-        if t:
-            weights = rewards + assumed.problem.discount * values[..., places(order)]
-    lower, upper = (side.repeat(count // len(side)) for side in (values[0, :, 0], -values[1, :, 0]))
+        queries = Points(np.tile(states, (len(actions), 1)), groups.repeat(len(states)))
+        values, found = tree.envelope(weights, recursion.slopes[t]).at(queries)
+        if not assumed.evidence.complete:
+            choices.steps[t] = found.reshape(-1, len(states))
+        values = np.moveaxis(values.reshape(2, -1, len(actions), len(states)), 2, 0)
+        return values[..., place] if t else values
+
+    lower, upper = (side.repeat(count // len(side)) for side in bounds_of_every_plan(recursion, by_action))
+    assumed.vet(choices.rows_used())
     worst = np.argmax(lower - upper)
     assumed.refuse_crossed(lower[worst], upper[worst])
-    numbers = np.flatnonzero(may_be_optimal(lower, upper, assumed.slack()))
+    numbers = np.flatnonzero(may_be_optimal(lower, upper, assumed.value_noise))
     digits = numbers[:, None] // len(actions) ** np.arange(horizon)[::-1] % len(actions)
     return list(map(tuple, actions[digits].tolist()))
+
+
+def bounds_of_every_plan(recursion: Recursion, by_action: Callable[[int, Array], Array]) -> tuple[Array, Array]:
+    """L and U for each sequence of actions, in lexical order along the last axis.
+
+    The weights have the axes (side, …, sequence of the later actions, row). `by_action` is the recursion's
+    maximum over each action's rows, stacked along a new first axis.
+    """
+
+    def best_row(t: int, weights: Array) -> Array:
+        return np.concatenate(list(by_action(t, weights)), axis=-2)
+
+    lower, negated_upper = recursion.run(best_row)[..., 0]
+    return lower, -negated_upper
 
 
 def may_be_optimal(lower: Array, upper: Array, slack: float) -> Array:
@@ -68,20 +81,14 @@ def require_listable(assumed: Assumed) -> int:
 
 
 def is_compatible(data: Transitions, problem: Problem, state: Any, action: Any, reward: float, next_state: Any) -> bool:
-    """Whether a transition agrees with every row that has its action: |r - r^l| <= L_r Δ and ‖y - y^l‖ <= L_f Δ."""
+    """Whether a transition agrees with every row that has its action: |r - r^l| <= L_r Δ and ‖y - y^l‖ <= L_f Δ.
+
+    It may be rounded as the rows are.
+    """
     assumed = Assumed(data, problem)
     space = assumed.problem.observation_space
     states = columns.as_column("state and next_state", [state, next_state], space)
     query = assumed.distance.points(states[:1], np.array([as_actions(assumed.problem.action_space, action)]))
-    return bool(compatible(assumed, query, np.array([reward], float), states[1].reshape(1, -1)).item())
-
-
-def compatible(assumed: Assumed, query: Points, rewards: Array, successors: Array) -> Array:
-    """For each outcome at one state and action, whether the rows allow it."""
-    tree, constants, (state_slack, reward_slack) = (assumed.distance.tree, assumed.lipschitz, assumed.outcome_slacks)
-    rows = tree.rows.groups == query.groups[0]
-    gaps = tree.distance(query.coordinates, tree.rows.coordinates[rows]) * (1 + 1e-9)
-    moved = np.linalg.norm(successors[:, None] - assumed.successors[rows], axis=-1)
-    earned = np.abs(rewards[:, None] - assumed.rewards[rows])
-    fits = (earned <= constants.reward * gaps + reward_slack) & (moved <= constants.dynamics * gaps + state_slack)
-    return np.asarray(fits.all(axis=1))
+    outcome = states[1].reshape(1, -1), np.array([reward], float)
+    finite = np.isfinite(states).all() and np.isfinite(outcome[1]).all()
+    return bool(finite and assumed.evidence.allows(assumed.lipschitz, query, *outcome).item())

@@ -1,11 +1,15 @@
 """The published min-max rule (Fonteneau, Murphy, Wehenkel and Ernst, 2010)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lowdata_baselines.guarantees.assumptions import Assumed
+from lowdata_baselines.guarantees.recursion import BOTH_SIDES, times
+from lowdata_baselines.guarantees.rounding import RowErrors
 from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_baselines.neighbours.tree import Points
-from lowdata_baselines.sampling.candidates import compatible, may_be_optimal, require_listable
+from lowdata_baselines.sampling.candidates import bounds_of_every_plan, may_be_optimal, require_listable
 from lowdata_gym.core import Array, LowDataError
 
 _MOST_WORK = 2e10
@@ -30,16 +34,16 @@ def minmax(assumed: Assumed, queries: Points, outcomes: int) -> int:
         sign
         * np.vstack(
             [
-                tree.envelope(queries, sign * values, slope)[0]
+                tree.envelope(sign * values, slope).at(queries)[0]
                 for values, slope in ((assumed.rewards, constants.reward), (assumed.successors.T, constants.dynamics))
             ]
         ).T
         for sign in (1, -1)
     )
-    best, narrowest, slack = 0, np.inf, assumed.slack()
+    best, narrowest, slack = 0, np.inf, assumed.value_noise
     for i in range(len(queries.groups)):
         query, grid = queries.take(slice(i, i + 1)), lattice(low[i], high[i], outcomes)
-        allowed = grid[compatible(assumed, query, grid[:, 0], grid[:, 1:])]
+        allowed = grid[assumed.evidence.allows(constants, query, grid[:, 1:], grid[:, 0])]
         allowed = allowed if len(allowed) else lattice(low[i], high[i], 1)
         widest, step = 0.0, max(1, _AT_ONCE // (count * rows))
         # One outcome is usually enough to show that a query is no better than the best so far.
@@ -55,7 +59,8 @@ def minmax(assumed: Assumed, queries: Points, outcomes: int) -> int:
 def _widest_candidates(assumed: Assumed, query: Points, outcomes: Array, slack: float) -> Array:
     """For each (reward, next state) added as a row at `query`, the largest U - L among the candidates left.
 
-    Every outcome is its own small dataset, so the recursion runs dense, on all of them at once.
+    Every outcome is its own small dataset, so the maximum is taken densely, on all of them at once. The new row
+    is as exact as the best so far.
     """
     count, groups = len(outcomes), np.append(assumed.distance.rows.groups, query.groups)
     states = np.vstack([assumed.states, query.coordinates])
@@ -63,15 +68,15 @@ def _widest_candidates(assumed: Assumed, query: Points, outcomes: Array, slack: 
         [np.broadcast_to(assumed.successors, (count, *assumed.successors.shape)), outcomes[:, None, 1:]], 1
     )
     rewards = np.column_stack([np.broadcast_to(assumed.rewards, (count, len(assumed.rewards))), outcomes[:, 0]])
-    rewards = np.stack([rewards, -rewards])[:, :, None, :]
-    weights = rewards  # by bound, outcome, sequence of the remaining actions, and row
-    for t, slope in reversed(list(enumerate(assumed.slopes()))):
+    recursion = assumed.recursion(BOTH_SIDES[..., None, None] * rewards[:, None, :])
+    recursion = replace(recursion, errors=RowErrors(*(np.append(rows, rows.min()) for rows in recursion.errors)))
+
+    def by_action(t: int, weights: Array) -> Array:
         origins = successors if t else assumed.starts[None]
-        penalties = slope * np.linalg.norm(states[:, None, None] - origins, axis=-1)[:, :, None, :]  # by row first
+        gaps = np.linalg.norm(states[:, None, None] - origins, axis=-1)  # by row, outcome and origin
+        penalties = times(recursion.slopes[t], gaps)[:, None, :, None, :]
         by_row = np.moveaxis(weights, -1, 0)[..., None]
-        by_action = [(by_row[groups == g] - penalties[groups == g, None]).max(axis=0) for g in range(groups.max() + 1)]
-        values = np.concatenate(by_action, axis=2)
-        if t:
-            weights = rewards + assumed.problem.discount * values
-    lower, upper = values[0, ..., 0], -values[1, ..., 0]
+        return np.array([(by_row[groups == g] - penalties[groups == g]).max(axis=0) for g in range(groups.max() + 1)])
+
+    lower, upper = bounds_of_every_plan(recursion, by_action)
     return np.asarray(np.where(may_be_optimal(lower, upper, slack), upper - lower, 0).max(axis=1))

@@ -9,7 +9,7 @@ from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_baselines.neighbours.tree import Points
 from lowdata_baselines.sampling.candidates import require_listable
 from lowdata_baselines.sampling.minmax import minmax
-from lowdata_baselines.sampling.optimism import Outlook, untried
+from lowdata_baselines.sampling.optimism import Outlook, is_measured, untried
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions, counting_number
 from lowdata_gym.core.errors import unknown_name
 
@@ -36,7 +36,8 @@ def next_sample(
             it lists no policies. "minmax" is the published rule: the point whose worst outcome leaves the
             narrowest bounds on the candidates. "uniform" draws from the region.
         tolerance: For "optimistic", the gap that is good enough. Steps that cannot matter at it are skipped.
-            Once the gap is within it, the answer is the point farthest from the rows.
+            Once the gap is within it, or as small as the data's precision allows, the answer is the point
+            farthest from the rows.
         points: For "minmax", the states tried on each axis of the region: 41 in one dimension, 9 in two and 3
             beyond. The start and the rows' next states are tried too.
         outcomes: For "minmax", the values tried for the reward and for each axis of the next state.
@@ -84,7 +85,7 @@ def _farthest_first(assumed: Assumed, points: int | None) -> Points:
     reached: Any = assumed.successors[((low <= assumed.successors) & (assumed.successors <= high)).all(axis=1)]
     states = np.unique(np.vstack([lattice(low, high, side), assumed.starts, reached]), axis=0)
     queries = Points(np.tile(states, (actions, 1)), np.arange(actions).repeat(len(states)))
-    gaps = assumed.distance.tree.nearest(queries)[1][:, 0]
-    if not (fresh := np.flatnonzero(gaps > 4 * assumed.position_error)).size:
+    rows, gaps = (found[:, 0] for found in assumed.distance.tree.nearest(queries))
+    if not (fresh := np.flatnonzero(~is_measured(assumed, rows, gaps))).size:
         raise LowDataError(f"Every point of the search grid has been measured; raise points= above {side}.")
     return queries.take(fresh[np.argsort(-np.round(gaps[fresh] / gaps.max(), 9), kind="stable")])

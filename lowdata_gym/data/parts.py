@@ -1,0 +1,65 @@
+"""Appending rows that were made under other settings, so that each row keeps its own.
+
+`metadata["recording_parts"]` then lists the settings, and `infos["recording_part"]` says which are a row's. The
+metadata itself keeps only what all parts share.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from lowdata_gym.core import LowDataError
+from lowdata_gym.data.header import Header
+from lowdata_gym.data.provenance import DESCRIBED, plain
+from lowdata_gym.data.rows import Block
+
+PARTS, PART = "recording_parts", "recording_part"
+
+Start = Sequence[int]
+"""A row, and the part that it and the later rows belong to."""
+
+
+def continued(stored: Header, new: Header, count: int, name: object) -> tuple[Header, list[Start]]:
+    """The header for `count` stored rows and then new ones, and where parts start that no row is labelled with."""
+    for space in ("observation_space", "action_space"):
+        if getattr(stored, space) != getattr(new, space):
+            raise LowDataError(
+                f"{name} has the {space.replace('_', ' ')} {getattr(stored, space)}, and this recording "
+                f"has {getattr(new, space)}; record into another file."
+            )
+    metadata: dict[str, Any] = {"seed": None} | stored.metadata  # a later seed does not describe the earlier rows
+    metadata.pop("references", None)
+    stated = plain(new.metadata)
+    names = [*stated, *(DESCRIBED if "env_id" in stated else ())]
+    shared = {key: metadata[key] for key in names if key in metadata}
+    old, latest = shared | _horizon(stored), stated | _horizon(new if new.problem else stored)
+    starts: list[Start] = []
+    if PARTS in metadata or old != latest:
+        if PARTS not in metadata:
+            starts.append((0, 0))
+        listed = [old | part for part in metadata.get(PARTS, [{}])]
+        listed += [] if latest in listed else [latest]
+        starts.append((count, listed.index(latest)))
+        metadata = {key: value for key, value in metadata.items() if key not in shared or stated.get(key) == value}
+        metadata[PARTS] = listed
+    problem = stored.problem if new.problem in (None, stored.problem) else None
+    return Header(stored.observation_space, stored.action_space, problem, metadata), starts
+
+
+def labelled(blocks: Iterable[Block], starts: Sequence[Start]) -> Iterator[Block]:
+    """The blocks, with each row's part from the first of `starts` on."""
+    at = 0
+    for block in blocks:
+        rows = at + np.arange(len(block["rewards"]))
+        at += len(rows)
+        if starts and at > starts[0][0]:
+            first_rows, numbers = np.array(starts).T
+            labels = numbers[np.searchsorted(first_rows, rows, side="right") - 1]
+            block["infos"][PART] = np.where(rows < first_rows[0], block["infos"].get(PART, -1), labels)
+        yield block
+
+
+def _horizon(header: Header) -> dict[str, Any]:
+    horizon = header.problem and header.problem.known_horizon
+    return {} if horizon is None else {"horizon": horizon}
