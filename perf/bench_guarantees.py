@@ -7,7 +7,7 @@ import numpy as np
 import lowdata_baselines as lb
 import lowdata_gym as ld
 from harness import Timing, peak_memory, seconds
-from lipschitz_systems import Smooth
+from lipschitz_systems import Smooth, tight_sample
 
 
 @numba.njit(parallel=True)
@@ -49,7 +49,7 @@ def beside_dense(name, data, target):
 
 
 def cgrl_seconds(data):
-    return seconds(lambda: lb.cgrl(data, data.problem), 1 if len(data) > 10**5 else 3, False)
+    return seconds(lambda: lb.cgrl(data, data.problem), 2 if len(data) > 10**5 else 3, False)
 
 
 def cases():
@@ -59,7 +59,8 @@ def cases():
     yield beside_dense("the same, clustered with repeats", Smooth(2, 25).sample(10_000, clustered=True), 1)
     for dimensions in (10, 30):
         yield beside_dense(f"smooth, {dimensions} dimensions, 10,000 rows", Smooth(dimensions, 10).sample(10_000), 1)
-    for name, sampled in (("puddle world", lambda n: ld.sample(puddle, n, seed=0)), ("smooth", Smooth(2, 25).sample)):
+    samples = {"puddle world": lambda n: ld.sample(puddle, n, seed=0), "smooth": Smooth(2, 25).sample}
+    for name, sampled in (samples | {"tight constants": tight_sample}).items():
         times = [cgrl_seconds(sampled(rows)) for rows in (10**4, 10**5, 10**6)]
         for rows, took, before in zip(("100,000", "a million"), times[1:], times, strict=False):
             yield Timing(f"`cgrl`, {name}, {rows} rows", took, "15 × a tenth of the rows", 15 * before, 1)

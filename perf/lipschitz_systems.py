@@ -35,3 +35,11 @@ class Smooth:
             reward, state = self(state, action)
             total += reward
         return total
+
+
+def tight_sample(rows):
+    """y = 0.9 s and r = s_0 over 5 steps, with the exact constants, so that many rows nearly tie."""
+    states = np.random.default_rng(0).uniform(-1, 1, (rows, 2))
+    data = ld.Transitions(states, np.zeros(rows, int), states[:, 0], 0.9 * states)
+    stated = {"start": [0.3, -0.2], "horizon": 5, "deterministic": True, "lipschitz": ld.Lipschitz(0.9, 1)}
+    return data.replace(problem=ld.Problem.of(data, **stated))

@@ -26,6 +26,7 @@ from lowdata_gym.data.lock import OWNER_ONLY, Lock, busy
 from lowdata_gym.data.tail import Tail, checksum
 
 JOURNAL_VERSION = 2
+CLOSED = "The recording is closed; open another with mode='append'."
 _BATCH_BYTES = 2**20
 
 Run = tuple[int, int, bytes, int]
@@ -107,8 +108,8 @@ class Journal:
     def add(self, rows: Sequence[tuple[int, bytes]]) -> None:
         """Make keyed rows safe, all or none. Adding the latest rows again changes nothing."""
         tail = self._tail
-        if not rows:
-            return
+        if self.settings is None:
+            raise LowDataError(CLOSED)
         if self.deferred is not None:
             self._commit(self.deferred, dict(rows))
             self.deferred = None
@@ -116,7 +117,6 @@ class Journal:
         # Large rows wait for a larger batch, since each commit waits for the disk.
         full = tail.size > _BATCH_BYTES and (len(tail.rows) > 500 or tail.size > 8 * _BATCH_BYTES)
         if full and rows[0][0] not in tail.rows:
-            assert self.settings is not None
             self._commit(self.settings, {})
         tail.add(rows)
 

@@ -58,7 +58,8 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         self._episode = None
         observation, info = result = self.env.reset(seed=seed, options=options)
         self.writer.note(seed=seed)
-        self._episode = self.writer.begin(observation, info)
+        with self.writer.mutex:
+            self._episode = self.writer.begin(observation, info)
         return result
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -71,13 +72,14 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         attached, self._attached = self._attached, {}
         self._episode = None  # after any exception from here on, the environment may have moved unseen
         observation, reward, terminated, truncated, info = result = self.env.step(action)
-        if only_resets:
-            episode = writer.begin(observation, info)
-        else:
-            info = with_attached(info, attached) if attached else info
-            writer.stage(episode, taken, reward, observation, flags_of(terminated, truncated), info)
-        self._episode = episode
-        writer.commit()
+        with writer.mutex:
+            if only_resets:
+                episode = writer.begin(observation, info)
+            else:
+                info = with_attached(info, attached) if attached else info
+                writer.stage(episode, taken, reward, observation, flags_of(terminated, truncated), info)
+            self._episode = episode
+            writer.commit()
         return result
 
     def close(self, failed: bool = False) -> None:

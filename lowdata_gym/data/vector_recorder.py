@@ -14,6 +14,8 @@ from lowdata_gym.data.provenance import Arguments
 from lowdata_gym.data.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
 from lowdata_gym.data.writer import Episode, PathLike
 
+Step = tuple[Any, Any, Any, Any, dict[str, Any]]
+
 
 class VectorRecorder(gym.vector.VectorWrapper):
     """`Recorder` for vector environments: sync, async or native, in any autoreset mode.
@@ -71,14 +73,15 @@ class VectorRecorder(gym.vector.VectorWrapper):
         if not hasattr(gym.vector, "AutoresetMode"):
             chosen[:] = True  # and so does all of Gymnasium 1.0
         self.writer.note(seed=seed)
-        for i, observation in enumerate(iterate(self.observation_space, observations)):
-            if chosen[i]:
-                episodes[i] = self.writer.begin(observation, _info_of(infos, i))
-                self._ended[i] &= self._resets_twice
+        with self.writer.mutex:
+            for i, observation in enumerate(iterate(self.observation_space, observations)):
+                if chosen[i]:
+                    episodes[i] = self.writer.begin(observation, _info_of(infos, i))
+                    self._ended[i] &= self._resets_twice
         self._episodes = episodes
         return result
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> Step:
         writer = self.writer
         writer.require_open()
         if len(self._episodes) < self.num_envs:
@@ -86,9 +89,17 @@ class VectorRecorder(gym.vector.VectorWrapper):
         taken = [writer.snapshot_action(action) for action in iterate(self.action_space, actions)]
         episodes, self._episodes = self._episodes, {}  # after any failure, some members may have moved
         attached, self._attached = self._attached, {}
-        result = (
-            step_keeping_final_states(self.env, actions) if self.autoreset == "SameStep" else self.env.step(actions)
-        )
+        same_step = self.autoreset == "SameStep"
+        result: Step = step_keeping_final_states(self.env, actions) if same_step else self.env.step(actions)
+        with writer.mutex:
+            self._stage(episodes, taken, result, attached)
+            self._episodes = episodes
+            writer.commit()
+        return result
+
+    def _stage(self, episodes: dict[int, Episode], taken: list[Any], result: Step, attached: dict[str, Any]) -> None:
+        """Queue each member's row, and begin the episodes of those that were reset."""
+        writer = self.writer
         observations, rewards, terminations, truncations, infos = result
         was_ended, self._ended = self._ended, np.logical_or(terminations, truncations)
         for i, observation in enumerate(iterate(self.observation_space, observations)):
@@ -104,16 +115,11 @@ class VectorRecorder(gym.vector.VectorWrapper):
                 episodes[i] = writer.begin(observation, info)
                 observation, info = final, final_info
             if self.rows_left > 0:
-                info = (
-                    with_attached(info, {name: entries[i] for name, entries in attached.items()}) if attached else info
-                )
-                writer.stage(
-                    episode, taken[i], rewards[i], observation, flags_of(terminations[i], truncations[i]), info
-                )
+                if attached:
+                    info = with_attached(info, {name: entries[i] for name, entries in attached.items()})
+                flags = flags_of(terminations[i], truncations[i])
+                writer.stage(episode, taken[i], rewards[i], observation, flags, info)
                 self.rows_left -= 1
-        self._episodes = episodes
-        writer.commit()
-        return observations, rewards, terminations, truncations, infos
 
     def close(self, failed: bool = False, **kwargs: Any) -> None:
         """Write the file, and close the environment. In a forked child, both are left to the parent."""

@@ -17,7 +17,7 @@ from lowdata_gym.data import codec, parts, recording, rows
 from lowdata_gym.data.hdf5_access import opened
 from lowdata_gym.data.hdf5_read import Stored
 from lowdata_gym.data.header import Header
-from lowdata_gym.data.journal import Journal
+from lowdata_gym.data.journal import CLOSED, Journal
 
 MODES = ("create", "append", "overwrite")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -77,7 +77,7 @@ class Writer:
         self._pack = codec.packer()
         self._unsaved: list[tuple[int, bytes]] = []
         self._journal = Journal(self.path, sync)
-        self._mutex, self._lock = self._journal.mutex, self._journal.lock
+        self.mutex, self._lock = self._journal.mutex, self._journal.lock
         try:
             self._start(mode)
             self._episodes = self._journal.extent()[1] // rows.EPISODE + 1
@@ -129,7 +129,7 @@ class Writer:
                 "its own recorder and file."
             )
         if self._journal.settings is None:
-            raise LowDataError("The recording is closed; open another with mode='append'.")
+            raise LowDataError(CLOSED)
 
     def add(
         self,
@@ -143,45 +143,44 @@ class Writer:
         """Save one isolated transition."""
         flags = rows.ISOLATED | (rows.TERMINATED if terminated else rows.TRUNCATED)
         self.require_open()
-        with self._mutex:
+        with self.mutex:
             self.stage(self.begin(observation), self.snapshot_action(action), reward, next_observation, flags, info)
             self.commit()
 
+    # `begin`, `stage` and `commit` are for callers that have passed `require_open`, and hold the `mutex`.
+
     def begin(self, observation: Any, info: Mapping[str, Any] | None = None) -> Episode:
         """Start an episode. Nothing is stored until its first step."""
-        with self._mutex:
-            self._episodes += 1
-            kept = codec.sealed(codec.storable(named(info), self._leave_out, "reset_info/")) if info else None
-            return Episode((self._episodes - 1) * rows.EPISODE, self.snapshot_observation(observation), kept)
+        self._episodes += 1
+        kept = codec.sealed(codec.storable(named(info), self._leave_out, "reset_info/")) if info else None
+        return Episode((self._episodes - 1) * rows.EPISODE, self.snapshot_observation(observation), kept)
 
     def stage(self, episode: Episode, action: Any, reward: Any, observation: Any, flags: int, info: Any) -> None:
         """Queue the next step of an episode for `commit`. `action` comes from `snapshot_action`."""
-        if type(info) is not dict:
+        if info is not None and type(info) is not dict:
             info = named(info)
         if episode.info is not None:
-            info = {"reset_info": episode.info, **info}
+            info = {"reset_info": episode.info, **(info or {})}
         reward = float(reward) if isinstance(reward, float) else _one_number(reward)
         row = [episode.first, action, reward, self.snapshot_observation(observation), flags, info]
-        with self._mutex:
-            try:
-                packed = self._pack(row)
-            except Exception:  # an info's own conversion to an array can raise anything
-                packed = self._pack([*row[:-1], codec.storable(info, self._leave_out)])
-            self._unsaved.append((episode.key, packed))
+        try:
+            packed = self._pack(row)
+        except Exception:  # an info's own conversion to an array can raise anything
+            packed = self._pack([*row[:-1], codec.storable(info, self._leave_out)])
+        self._unsaved.append((episode.key, packed))
         episode.key += 1
         episode.first = episode.info = None
 
     def commit(self) -> None:
         """Make the queued rows safe. If the disk is full they stay queued, and the next commit tries again."""
-        with self._mutex:
-            self.require_open()
+        if self._unsaved:
             self._journal.add(self._unsaved)
             self._unsaved = []
 
     def note(self, **metadata: Any) -> None:
         """Add to the stored metadata, leaving alone the names that it already has."""
         self.require_open()
-        with self._mutex:
+        with self.mutex:
             if metadata.keys() - self._header.metadata.keys():
                 self._store(metadata | self._header.metadata)
 
@@ -199,7 +198,7 @@ class Writer:
     def data(self) -> Transitions:
         """The rows so far, while the writer is open."""
         self.require_open()
-        with self._mutex:
+        with self.mutex:
             return recording.gathered(self.path, self._journal)
 
     def close(self, failed: bool = False) -> None:
@@ -211,7 +210,7 @@ class Writer:
         if self.inherited:
             return
         path, journal = self.path, self._journal
-        with self._mutex, contextlib.closing(journal):
+        with self.mutex, contextlib.closing(journal):
             if path is None or journal.settings is None:
                 return
             self.commit()

@@ -164,9 +164,9 @@ def test_tight_constants_are_searched_from_few_queries(monkeypatch):
     searched, search = [], Envelope.at
     data, problem = tight(60_000, 2, "plane")
 
-    def counted(self, queries):
+    def counted(self, queries, *more):
         searched.append(len(queries.groups) * self.cost(queries.take(slice(None, None, len(queries.groups) // 20 + 1))))
-        return search(self, queries)
+        return search(self, queries, *more)
 
     monkeypatch.setattr(Envelope, "at", counted)
     lb.cgrl(data, problem)

@@ -12,13 +12,14 @@ from collections.abc import Callable
 import numpy as np
 
 from lowdata_baselines.guarantees.recursion import Choices, Recursion, times
-from lowdata_baselines.neighbours.tree import Envelope, Points, Tree
+from lowdata_baselines.neighbours.tree import Envelope, Points, Tree, ungrouped
 from lowdata_gym.core import Array
 
 _PROBES = 24  # the queries on which a step's cost is judged
 _COSTLY = 100  # the leaves that a search must scan before pivots are cheaper
 _TIED = 4  # how many times the leaves of a plain nearest-row search show ties, and not just many dimensions
 _FEWEST_A_PIVOT = 16
+_MOST_KEPT_A_PIVOT = 32  # from more queries, a step forward costs more than it saves
 _SAFETY = 1e-9  # the share of the values' size by which a query may miss, and still be kept
 
 
@@ -39,7 +40,7 @@ class BestSequences:
     def __init__(self, recursion: Recursion, tree: Tree, queries: Callable[[int], Points], place: Array) -> None:
         self._recursion, self._tree, self._queries, self._place = recursion, tree, queries, place
         self.choices = Choices(tree.order, place)
-        self._pivots = 2 * math.isqrt(len(place))
+        self._pivots = math.isqrt(len(place))
         self._kept: dict[int, Array] = {}  # by step, the queries that may matter, once that is not all
         self._weights: dict[int, Array] = {}  # by step, from the last that was only bounded
         self.values = recursion.run(self._best_row)
@@ -59,10 +60,12 @@ class BestSequences:
         bounded = t > 0 and self._is_tied(t, envelope, asked)
         if bounded or self._weights:
             self._weights[t] = weights
-        values, found = self._from_pivots(t, envelope, asked) if bounded else envelope.at(asked)
-        if kept is not None:
-            values, found = _scattered(values, kept, queries, -np.inf), _scattered(found, kept, queries, 0)
-        self.choices.steps[t] = found
+        if bounded:
+            values = self._from_pivots(t, envelope, asked)
+        else:
+            values, found = envelope.at(asked)
+            self.choices.steps[t] = _scattered(found, kept, queries, -1)
+        values = _scattered(values, kept, queries, -np.inf)
         return values.take(self._place, axis=-1) if t else values
 
     def _is_tied(self, t: int, envelope: Envelope, queries: Points) -> bool:
@@ -73,15 +76,12 @@ class BestSequences:
         cost = envelope.cost(probes)
         return cost > _COSTLY and cost > _TIED * self._tree.envelope(np.zeros(len(self._place)), 1.0).cost(probes)
 
-    def _from_pivots(self, t: int, envelope: Envelope, queries: Points) -> tuple[Array, Array]:
+    def _from_pivots(self, t: int, envelope: Envelope, queries: Points) -> Array:
         """min over pivots p of V_t(p) + L_Q Δ(x, p), which is at least V_t(x)."""
         pivots = queries.take(np.linspace(0, len(queries.groups) - 1, self._pivots).astype(int))
-        negated, found = (
-            self._tree_of(pivots)
-            .envelope(-envelope.at(pivots)[0], self._recursion.slopes[t])
-            .at(Points(queries.coordinates, np.zeros_like(queries.groups)))
-        )
-        return -negated, found
+        values = envelope.at(pivots, _COSTLY)[0]
+        negated = self._tree_of(pivots).envelope(-values, self._recursion.slopes[t])
+        return -negated.at(ungrouped(queries.coordinates))[0]
 
     def _greedy_values(self, weights: dict[int, Array]) -> Array:
         """The value of one sequence for each line and start: the one that the bounded weights favour."""
@@ -107,8 +107,9 @@ class BestSequences:
         size = np.abs(attained) + len(weights) * np.abs(recursion.rewards).max()
         needed, kept = attained - _SAFETY * size, np.arange(attained.shape[1])
         for t in range(max(weights)):
-            queries = self._queries(t)
-            here = queries.take(kept)
+            if len(kept) > _MOST_KEPT_A_PIVOT * self._pivots:
+                return
+            here = self._queries(t).take(kept)
             targets = Points(rows.coordinates, np.where(rows.groups == here.groups[0], 0, -1))
             least_weights = np.empty(weights[t].shape)
             least_weights[:, self._tree.order] = (
@@ -126,11 +127,13 @@ class BestSequences:
             self._kept[t + 1] = kept
 
     def _tree_of(self, queries: Points) -> Tree:
-        return Tree(Points(queries.coordinates, np.zeros_like(queries.groups)), self._tree.cut)
+        return Tree(ungrouped(queries.coordinates), self._tree.cut)
 
 
-def _scattered(values: Array, kept: Array, queries: Points, otherwise: float) -> Array:
+def _scattered(values: Array, kept: Array | None, queries: Points, otherwise: float) -> Array:
     """Values at the kept queries, laid out over all of them."""
+    if kept is None:
+        return values
     whole = np.full((len(values), len(queries.groups)), otherwise, values.dtype)
     whole[:, kept] = values
     return whole

@@ -63,8 +63,9 @@ class Tree:
 
     def distance(self, first: Array, second: Array) -> Array:
         """The distances between matching lines of coordinates."""
-        squares = np.minimum(np.abs(first - second), self.caps) ** 2
-        return np.asarray(np.sqrt(squares[..., : self.cut].sum(-1)) + np.sqrt(squares[..., self.cut :].sum(-1)))
+        gaps = np.minimum(np.abs(first - second), self.caps)
+        parts = gaps[..., : self.cut], gaps[..., self.cut :]
+        return np.asarray(sum(np.sqrt(np.einsum("...i,...i", part, part)) for part in parts))
 
     def nearest(self, queries: Points, k: int = 1) -> tuple[Array, Array]:
         """Each query's k nearest rows and their distances, nearest first; -1 and ∞ where its group runs out.
@@ -113,10 +114,10 @@ class Envelope:
     def __init__(self, lines: tuple[int, ...], search: Callable[..., float]) -> None:
         self._lines, self._search = lines, search
 
-    def at(self, queries: Points) -> tuple[Array, Array]:
+    def at(self, queries: Points, cost: int = 1) -> tuple[Array, Array]:
         """The values, and the best rows as indices into the tree's `order`; -∞ and -1 where a group has no rows.
 
-        It is fastest on queries in a tree's order.
+        It is fastest on queries in a tree's order. A known high `cost` spreads even a few over the cores.
         """
         count, axes = queries.coordinates.shape
         values, found = self._results(count)
@@ -124,7 +125,7 @@ class Envelope:
         def search(start: int, stop: int) -> None:
             self._search(*queries, start, stop, values, found)
 
-        in_parallel(search, count, len(values) * (1 + axes // 4))
+        in_parallel(search, count, cost * len(values) * (1 + axes // 4))
         return values.reshape(*self._lines, count), found.reshape(*self._lines, count)
 
     def cost(self, queries: Points) -> float:
