@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol, cast
 
 import gymnasium as gym
 import numpy as np
@@ -13,10 +13,25 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from lowdata_gym.core import columns
-from lowdata_gym.core.columns import Column, Space
+from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.errors import LowDataError, counting_number
-from lowdata_gym.core.transitions import Transitions
 from lowdata_gym.core.wrappers import spaces_of, step_limit, system_of
+
+
+class Rows(Protocol):
+    """What a problem is read off: `Transitions`, which in turn hold a problem."""
+
+    @property
+    def observations(self) -> Column: ...
+    @property
+    def timesteps(self) -> Array: ...
+    @property
+    def observation_space(self) -> Space: ...
+    @property
+    def action_space(self) -> Space: ...
+    @property
+    def problem(self) -> Problem | None: ...
+    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -144,7 +159,7 @@ class Problem:
 
     @staticmethod
     def of(
-        source: gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any] | Transitions | Problem,
+        source: gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any] | Rows | Problem,
         *,
         start: Any = None,
         horizon: int | None = None,
@@ -164,8 +179,9 @@ class Problem:
         `precision` is the most that a stored number is off, for guarantees: one number for all, a list for the
         coordinates of the state, or a `Precision`.
         """
-        if isinstance(source, Transitions):
-            problem = source.problem or Problem(source.observation_space, source.action_space)
+        data = cast(Rows, source) if hasattr(source, "next_observations") else None
+        if data is not None:
+            problem = data.problem or Problem(data.observation_space, data.action_space)
         else:
             problem = source if isinstance(source, Problem) else _of_environment(source)
         stated: dict[str, Any] = {
@@ -179,9 +195,9 @@ class Problem:
             "precision": precision,
         }
         problem = replace(problem, **{name: value for name, value in stated.items() if value is not None})
-        return problem.completed(source) if isinstance(source, Transitions) else problem
+        return problem if data is None else problem.completed(data)
 
-    def completed(self, data: Transitions) -> Problem:
+    def completed(self, data: Rows) -> Problem:
         """This problem, with its open starts, horizon and region read off `data`."""
         found: dict[str, Any] = {}
         notes = list(self.notes)

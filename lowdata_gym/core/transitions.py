@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -16,9 +16,7 @@ from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.infos import as_infos, join_infos
-
-if TYPE_CHECKING:
-    from lowdata_gym.core.problem import Problem
+from lowdata_gym.core.problem import Problem
 
 COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations", "timesteps")
 

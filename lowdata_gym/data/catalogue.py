@@ -13,6 +13,7 @@ from gymnasium.envs.registration import load_env_creator
 import lowdata_datasets
 from lowdata_gym.core import Transitions
 from lowdata_gym.core.errors import unknown_name
+from lowdata_gym.data.recording.record import record
 from lowdata_gym.data.sampling import sample, sample_at
 
 FOLDER = Path(lowdata_datasets.__file__).parent
@@ -51,8 +52,6 @@ class Entry:
 
     def build(self) -> Transitions:
         """Follow the recipe."""
-        from lowdata_gym.data.record import record  # which loads files, and so imports this module
-
         env = gym.make(self.env, **self.arguments)
         code: Any = self.code and load_env_creator(f"lowdata_gym.systems.{self.code}")
         if self.design == "episodes":

@@ -3,18 +3,21 @@
 import contextlib
 import errno
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from lowdata_gym.core import LowDataError, Transitions
 from lowdata_gym.core.transitions import COLUMNS
-from lowdata_gym.data import catalogue, formats, hdf5_write, recording
-from lowdata_gym.data.hdf5_access import is_hdf5, opened
-from lowdata_gym.data.hdf5_read import Stored, covering, is_ours
+from lowdata_gym.data import catalogue, formats
+from lowdata_gym.data.hdf5 import write as hdf5_write
+from lowdata_gym.data.hdf5.access import is_hdf5, opened
+from lowdata_gym.data.hdf5.read import Stored, is_ours
 from lowdata_gym.data.header import Header
-from lowdata_gym.data.journal import Journal, has_journal, journal_path
-from lowdata_gym.data.writer import TABLE_SUFFIXES, PathLike, refuse_existing, require_hdf5_name
+from lowdata_gym.data.recording import unfinished
+from lowdata_gym.data.recording.journal import Journal, has_journal, journal_path
+from lowdata_gym.data.recording.own import part_of, read_own
+from lowdata_gym.data.recording.writer import TABLE_SUFFIXES, PathLike, refuse_existing, require_hdf5_name
+from lowdata_gym.data.replacing import replacing
 
 
 def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
@@ -38,7 +41,7 @@ def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitio
             if options:
                 raise LowDataError(f"{source} states its own columns and spaces; leave out {', '.join(options)}.")
             return data
-    return _part(formats.read(source, **options), rows)
+    return part_of(formats.read(source, **options), rows)
 
 
 def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
@@ -55,7 +58,7 @@ def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
     with contextlib.closing(Journal(path)) as journal:
         if not overwrite:
             refuse_existing(path, journal, "pass overwrite=True to replace it")
-        with hdf5_write.replacing(path, journal_path(path, "-partial")) as partial:
+        with replacing(path, journal_path(path, "-partial")) as partial:
             if suffix in TABLE_SUFFIXES:
                 from lowdata_gym.data.formats.table import exact
 
@@ -77,8 +80,8 @@ def recover(path: PathLike, *, without_tail: bool = False) -> bool:
         with contextlib.closing(Journal(path)) as journal:
             if without_tail:
                 journal.forget_tail()
-            if recording.is_unfinished(path, journal):
-                recording.finish(path, journal)
+            if unfinished.is_unfinished(path, journal):
+                unfinished.finish(path, journal)
                 return True
             journal.remove()
     if not path.exists():
@@ -94,47 +97,21 @@ def describe(source: PathLike) -> dict[str, Any]:
             if is_ours(file):
                 stored = Stored(file)
                 return {**stored.summary, **vars(stored.header), "versions": stored.versions}
-    data, unfinished = load(source), {"unfinished": True} if has_journal(path) else {}
-    return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | unfinished
+    data, state = load(source), {"unfinished": True} if has_journal(path) else {}
+    return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | state
 
 
 def _find(source: PathLike, rows: slice) -> tuple[Path, Transitions | None]:
     """The path of a source, with its rows if it is one of ours."""
     path = _file_of(source)
-    with _unfinished(path) as journal:
-        if journal is not None:
-            return path, _part(recording.gathered(path, journal), rows)
-    if not path.exists():
-        if entry := catalogue.find(os.fspath(source)):
-            return path, load(entry.file, rows=rows) if entry.file else _part(entry.build(), rows)
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(source))
-    if path.is_file() and is_hdf5(path):
-        with opened(path) as file:
-            if is_ours(file):
-                stored = Stored(file, rows)
-                part = covering(rows, stored.count)
-                data = Transitions(**stored.read(part.start, part.stop), **vars(stored.header))
-                return path, _part(data, slice(None, None, rows.step))
-    return path, None
-
-
-@contextlib.contextmanager
-def _unfinished(path: Path) -> Iterator[Journal | None]:
-    """The journal of `path`, if it holds rows that the file does not."""
-    with contextlib.ExitStack() as stack:
-        journal = Journal.held_here(path)
-        if journal is not None:
-            stack.enter_context(journal.mutex)
-        elif has_journal(path):
-            journal = stack.enter_context(contextlib.closing(Journal(path)))
-        yield journal if journal is not None and recording.is_unfinished(path, journal) else None
+    if (data := read_own(path, rows)) is not None or path.exists():
+        return path, data
+    if entry := catalogue.find(os.fspath(source)):
+        return path, load(entry.file, rows=rows) if entry.file else part_of(entry.build(), rows)
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(source))
 
 
 def _file_of(source: PathLike) -> Path:
     """The path of a file, also when given that of its journal."""
     path = Path(source).expanduser().resolve()
     return path.with_suffix("") if path.suffix == ".journal" else path
-
-
-def _part(data: Transitions, rows: slice) -> Transitions:
-    return data if rows == slice(None) else data[rows]

@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
-from lowdata_baselines.evaluation.model import covariance
+from lowdata_baselines.models import covariance
 from lowdata_gym.systems import sutton_puddle
 from lowdata_gym.systems.sin_system import reference_policy
 

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import lowdata_gym as ld
-from lowdata_gym.data import hdf5_layout, hdf5_write
+from lowdata_gym.data.hdf5 import layout as hdf5_layout
+from lowdata_gym.data.hdf5 import write as hdf5_write
 from support.environments import Counter
 
 THOROUGH = bool(os.environ.get("LOWDATA_THOROUGH"))
@@ -26,8 +27,8 @@ import mmap, os, resource, signal, sys
 sys.path.insert(0, {tests!r})
 import numpy as np, lowdata_gym as ld
 from support.environments import Counter
-import lowdata_gym.data.journal
-ld.data.journal._BATCH_BYTES = 20_000  # so that kills also fall in commits
+import lowdata_gym.data.recording.journal
+ld.data.recording.journal._BATCH_BYTES = 20_000  # so that kills also fall in commits
 done = np.memmap("done", np.int64, "w+", shape=2)
 env = ld.Recorder(Counter(50), "a.h5", mode="append")
 print(flush=True)
@@ -80,7 +81,7 @@ def test_kills_at_random_moments_lose_no_row():
         "steps(70)",
         "steps(70); 1 / 0",
         "steps(70); os.kill(os.getpid(), signal.SIGINT)",
-        "steps(70); ld.data.journal.Journal.remove = lambda self: os._exit(1); env.close()",
+        "steps(70); ld.data.recording.journal.Journal.remove = lambda self: os._exit(1); env.close()",
         "resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5)); steps(10**6)",
     ],
     ids=["forgotten close", "exception", "ctrl-c", "killed after the rename", "full disk"],

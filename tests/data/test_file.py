@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lowdata_gym as ld
-from lowdata_gym.data import hdf5_layout
+from lowdata_gym.data.hdf5 import layout as hdf5_layout
 
 DATA = ld.record(gym.make("LowData/SinSystem-v0", horizon=7), 40, seed=3)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import lowdata_gym as ld
-from lowdata_gym.data import journal, tail
+from lowdata_gym.data.recording import journal, tail
 from support.environments import Counter
 
 ZERO = np.zeros(1)
@@ -275,8 +275,8 @@ def test_nothing_beside_a_private_file_is_wider(monkeypatch, mode):
         return {stat.S_IMODE(path.stat().st_mode) for path in Path().iterdir()}
 
     finish(), Path("a.h5").chmod(0o600)
-    seen, seal = [], ld.data.hdf5_write._seal
-    monkeypatch.setattr(ld.data.hdf5_write, "_seal", lambda *arguments: (seen.append(modes()), seal(*arguments)))
+    seen, seal = [], ld.data.hdf5.write._seal
+    monkeypatch.setattr(ld.data.hdf5.write, "_seal", lambda *arguments: (seen.append(modes()), seal(*arguments)))
     with ld.Recorder(Counter(), "a.h5", mode) as env:
         env.reset(), env.step(ZERO)
     assert [*seen, modes()] == [{0o600}] * 2

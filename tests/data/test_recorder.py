@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import lowdata_gym as ld
 from lowdata_gym.core.columns import take
-from lowdata_gym.data import journal
+from lowdata_gym.data.recording import journal
 from support.environments import Counter, Sampler, identical, run
 from support.spaces import any_space
 

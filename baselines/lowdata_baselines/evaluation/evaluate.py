@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lowdata_baselines.evaluation.model import interval
-from lowdata_baselines.evaluation.model.choice import chosen_model
-from lowdata_baselines.evaluation.model.rollouts import roll_out
-from lowdata_baselines.evaluation.model.worlds import WORLDS
+from lowdata_baselines.models import interval
+from lowdata_baselines.models.choice import chosen_model
+from lowdata_baselines.models.rollouts import roll_out
+from lowdata_baselines.models.worlds import WORLDS
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import Actor, Estimate, Policy, Problem, Transitions, checked, columns
 

@@ -20,7 +20,7 @@ from lowdata_gym.core import Array, LowDataError, Problem, Transitions
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.figures import new_figure
 from lowdata_gym.core.progress import progress_bar
-from lowdata_gym.data.writer import require_hdf5_name
+from lowdata_gym.data.recording.writer import require_hdf5_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

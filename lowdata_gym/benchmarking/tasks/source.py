@@ -91,7 +91,7 @@ class Source:
 
     def data(self, size: int, seed: int) -> Transitions:
         """A sample that says nothing of the environment or of the answer."""
-        from lowdata_gym.data.record import record
+        from lowdata_gym.data.recording.record import record
         from lowdata_gym.data.sampling import sample
 
         if self.pool is not None:

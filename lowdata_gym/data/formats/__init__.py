@@ -8,7 +8,7 @@ from typing import Any
 from lowdata_gym.core import LowDataError, Transitions
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.data.formats import d3rlpy, d4rl, minari
-from lowdata_gym.data.hdf5_access import is_hdf5, opened
+from lowdata_gym.data.hdf5.access import is_hdf5, opened
 
 HDF5_FORMATS = (d3rlpy, minari, d4rl)
 """Each has `recognises(file)` and `read(file, **options)`. The first that recognises a file reads it."""

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from lowdata_gym.core import Array, Column, LowDataError, Space, Transitions, columns
 from lowdata_gym.core.errors import optional_package
 from lowdata_gym.data.formats import steps
-from lowdata_gym.data.hdf5_access import named
+from lowdata_gym.data.hdf5.access import named
 
 
 def recognises(file: Any) -> bool:

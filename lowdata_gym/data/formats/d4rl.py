@@ -6,7 +6,7 @@ import numpy as np
 
 from lowdata_gym.core import Space, Transitions, counting_number
 from lowdata_gym.data.formats import steps
-from lowdata_gym.data.hdf5_access import named
+from lowdata_gym.data.hdf5.access import named
 
 
 def recognises(file: Any) -> bool:

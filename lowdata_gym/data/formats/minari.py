@@ -15,7 +15,7 @@ from lowdata_gym.core import Column, LowDataError, Space, Transitions, columns
 from lowdata_gym.core.errors import optional_package
 from lowdata_gym.core.infos import join_infos
 from lowdata_gym.data.formats import steps
-from lowdata_gym.data.hdf5_access import named, opened
+from lowdata_gym.data.hdf5.access import named, opened
 from lowdata_gym.data.header import build_space
 
 _STEP_COLUMNS = ("actions", "rewards", "terminations", "truncations")

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from lowdata_baselines.evaluation.model.covariance import Prior, broad, tuned
-from lowdata_baselines.evaluation.model.worlds import paired_normals
+from lowdata_baselines.models.covariance import Prior, broad, tuned
+from lowdata_baselines.models.worlds import paired_normals
 from lowdata_gym.core import Array
 
 _MOST_ANCHORS = 300

@@ -13,11 +13,12 @@ import numpy as np
 
 from lowdata_gym.core import LowDataError, Problem, Space, Transitions
 from lowdata_gym.core.errors import unknown_name
-from lowdata_gym.data import codec, parts, recording, rows
-from lowdata_gym.data.hdf5_access import opened
-from lowdata_gym.data.hdf5_read import Stored
+from lowdata_gym.data import codec
+from lowdata_gym.data.hdf5.access import opened
+from lowdata_gym.data.hdf5.read import Stored
 from lowdata_gym.data.header import Header
-from lowdata_gym.data.journal import CLOSED, Journal
+from lowdata_gym.data.recording import parts, rows, unfinished
+from lowdata_gym.data.recording.journal import CLOSED, Journal
 
 MODES = ("create", "append", "overwrite")
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -90,17 +91,17 @@ class Writer:
         path, journal = self.path, self._journal
         if path is not None and mode == "create":
             refuse_existing(path, journal, "pass mode='append' to continue it, or mode='overwrite'")
-        crashed = recording.has_unsaved_rows(path, journal)
+        crashed = unfinished.has_unsaved_rows(path, journal)
         if crashed and journal.settings is None:
-            recording.require_whole(path, journal)
-        replaces = recording.fingerprint(path)
+            unfinished.require_whole(path, journal)
+        replaces = unfinished.fingerprint(path)
         settings: dict[str, Any] = {"id": uuid.uuid4().hex, "base": None, "base_rows": 0, "replaces": replaces}
         if mode == "append" and crashed:
-            recording.require_whole(path, journal)
+            unfinished.require_whole(path, journal)
             assert journal.settings is not None
             count = journal.settings["base_rows"] + journal.extent()[0]
-            settings = self._continued(settings | journal.settings, recording.stored_header(journal), count)
-        elif mode == "append" and path is not None and not recording.is_vacant(path):
+            settings = self._continued(settings | journal.settings, unfinished.stored_header(journal), count)
+        elif mode == "append" and path is not None and not unfinished.is_vacant(path):
             with opened(path) as file:
                 stored = Stored(file)
                 count = sum(len(block["rewards"]) for block in stored.blocks())  # damage shows before we record
@@ -199,7 +200,7 @@ class Writer:
         """The rows so far, while the writer is open."""
         self.require_open()
         with self.mutex:
-            return recording.gathered(self.path, self._journal)
+            return unfinished.gathered(self.path, self._journal)
 
     def close(self, failed: bool = False) -> None:
         """Write the file and drop the journal. If that fails, the journal keeps every row.
@@ -217,7 +218,7 @@ class Writer:
             if journal.deferred is not None and (failed or self._replaces_crashed):
                 return
             if journal.has_rows() or not (failed or path.exists()):
-                recording.finish(path, journal)
+                unfinished.finish(path, journal)
             else:
                 journal.remove()
 
@@ -230,9 +231,9 @@ class Writer:
 
 def refuse_existing(path: Path, journal: Journal, fix: str) -> None:
     """Raise if `path` holds a file or an unfinished recording. A recording with no rows is in nobody's way."""
-    unfinished = recording.has_unsaved_rows(path, journal)
-    if unfinished or not recording.is_vacant(path):
-        what = "An unfinished recording" if unfinished else "The file"
+    crashed = unfinished.has_unsaved_rows(path, journal)
+    if crashed or not unfinished.is_vacant(path):
+        what = "An unfinished recording" if crashed else "The file"
         raise FileExistsError(errno.EEXIST, f"{what} exists; {fix}", str(path))
 
 

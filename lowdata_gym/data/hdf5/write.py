@@ -3,9 +3,7 @@
 import contextlib
 import errno
 import json
-import os
 import platform
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -17,29 +15,12 @@ import h5py
 import numpy as np
 
 from lowdata_gym.core import Array, columns
-from lowdata_gym.data import codec, hdf5_layout
+from lowdata_gym.data import codec
+from lowdata_gym.data.blocks import Block, empty_block, join_blocks
+from lowdata_gym.data.hdf5 import layout as hdf5_layout
 from lowdata_gym.data.header import FORMAT_VERSION, Header
-from lowdata_gym.data.lock import OWNER_ONLY
-from lowdata_gym.data.rows import Block, empty_block, join_blocks
 
 Node = dict[str, Any]
-
-
-@contextlib.contextmanager
-def replacing(path: Path, partial: Path) -> Iterator[Path]:
-    """The temporary file `partial`, which replaces `path` once it is whole and on the disk, or else is removed."""
-    try:
-        partial.unlink(missing_ok=True)
-        partial.touch(OWNER_ONLY if path.exists() else 0o666, exist_ok=False)
-        yield partial
-        _sync(partial, os.O_RDWR)
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-        if os.name == "posix":
-            _sync(path.parent, os.O_RDONLY)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write(path: Path, header: Header, count: int, blocks: Callable[[], Iterable[Block]], journal: str) -> None:
@@ -206,11 +187,3 @@ def _link_name(key: Any) -> str:
     """A key as an HDF5 name: percent-encoded, and marked with % where it is not text or not a legal name."""
     name = quote(str(key), safe=" ", errors="surrogatepass")
     return name if isinstance(key, str) and name not in ("", ".") else f"%%{name}" + "%" * isinstance(key, str)
-
-
-def _sync(path: Path, flags: int) -> None:
-    descriptor = os.open(path, flags)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

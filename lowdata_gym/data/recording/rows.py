@@ -4,23 +4,21 @@ A row's key is episode × 2³² + step, so key order groups rows by episode howe
 the first row of a run of keys holds its observation; the others continue from the row before.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Column, LowDataError, Space, columns
-from lowdata_gym.core.infos import InfoKeys, gather, join_infos
+from lowdata_gym.core.infos import InfoKeys, gather
 from lowdata_gym.data import codec
+from lowdata_gym.data.blocks import Block
 from lowdata_gym.data.header import Header
 
 EPISODE = 2**32
 TERMINATED, TRUNCATED, ISOLATED = 1, 2, 4
 _UNREADABLE = (TypeError, ValueError, RecursionError)
-
-Block = dict[str, Any]
-"""Some consecutive rows: the columns and infos of `Transitions`, by name."""
 
 
 def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
@@ -98,28 +96,6 @@ def _readable(info: bytes) -> Any:
         return codec.unpack(info)
     except _UNREADABLE:
         return {"unreadable_info": info}
-
-
-def empty_block(header: Header) -> Block:
-    """A block of no rows."""
-    states = columns.stack(header.observation_space, [])
-    return {
-        "observations": states,
-        "actions": columns.stack(header.action_space, []),
-        "rewards": np.zeros(0),
-        "next_observations": states,
-        "terminations": np.zeros(0, bool),
-        "truncations": np.zeros(0, bool),
-        "timesteps": np.zeros(0, np.int64),
-        "infos": {},
-    }
-
-
-def join_blocks(parts: Sequence[Mapping[str, Any]]) -> Block:
-    """Blocks one after another."""
-    joined = {name: columns.join([part[name] for part in parts]) for name in parts[0] if name != "infos"}
-    infos = join_infos([part["infos"] for part in parts], [len(part["rewards"]) for part in parts])
-    return joined | {"infos": infos}
 
 
 def _closed(block: Block, episode_ends: bool) -> Block:

@@ -8,8 +8,8 @@ import gymnasium as gym
 from lowdata_gym.core import LowDataError, Problem
 from lowdata_gym.core.wrappers import layers, spaces_of
 from lowdata_gym.data.provenance import Arguments, provenance
-from lowdata_gym.data.rows import TERMINATED, TRUNCATED
-from lowdata_gym.data.writer import Episode, PathLike, Writer, named
+from lowdata_gym.data.recording.rows import TERMINATED, TRUNCATED
+from lowdata_gym.data.recording.writer import Episode, PathLike, Writer, named
 
 NEEDS_RESET = "The recorder has not seen the present state, as at the start or after an exception; call reset first."
 

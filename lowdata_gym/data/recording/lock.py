@@ -10,7 +10,7 @@ import sys
 import weakref
 from pathlib import Path
 
-OWNER_ONLY = 0o600
+from lowdata_gym.data.replacing import OWNER_ONLY
 
 _held: "weakref.WeakSet[Lock]" = weakref.WeakSet()
 

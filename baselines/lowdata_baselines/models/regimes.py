@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.evaluation.model.classifier import Classifier
-from lowdata_baselines.evaluation.model.covariance import broad
-from lowdata_baselines.evaluation.model.gaussian_process import GaussianProcess, anchors, rounded
-from lowdata_baselines.evaluation.model.surroundings import Surroundings
+from lowdata_baselines.models.classifier import Classifier
+from lowdata_baselines.models.covariance import broad
+from lowdata_baselines.models.gaussian_process import GaussianProcess, anchors, rounded
+from lowdata_baselines.models.surroundings import Surroundings
 from lowdata_gym.core import Array
 
 _SCREENED = 1500

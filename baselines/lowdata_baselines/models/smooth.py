@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lowdata_baselines.evaluation.model.classifier import Classifier
-from lowdata_baselines.evaluation.model.limits import Limits
-from lowdata_baselines.evaluation.model.regimes import Chance, Regimes, Setting
-from lowdata_baselines.evaluation.model.worlds import Outcome
+from lowdata_baselines.models.classifier import Classifier
+from lowdata_baselines.models.limits import Limits
+from lowdata_baselines.models.regimes import Chance, Regimes, Setting
+from lowdata_baselines.models.worlds import Outcome
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.one_hot import OneHot
 from lowdata_baselines.neighbours.tree import Points

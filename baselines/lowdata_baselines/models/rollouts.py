@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lowdata_baselines.evaluation.model.worlds import DICE, WORLDS, Model
+from lowdata_baselines.models.worlds import DICE, WORLDS, Model
 from lowdata_baselines.neighbours.distance import distinct
 from lowdata_gym.core import Actor, Array, Column, Problem, columns, split
 

@@ -12,11 +12,11 @@ from lowdata_gym.core import Actor, LowDataError, Policy, Transitions, columns, 
 from lowdata_gym.core.actions import as_sent
 from lowdata_gym.core.seeds import draw_seed, streams
 from lowdata_gym.core.wrappers import spaces_of
-from lowdata_gym.data.files import load
 from lowdata_gym.data.provenance import Arguments
-from lowdata_gym.data.recorder import Recorder
-from lowdata_gym.data.vector_recorder import VectorRecorder
-from lowdata_gym.data.writer import PathLike
+from lowdata_gym.data.recording.own import read_own
+from lowdata_gym.data.recording.recorder import Recorder
+from lowdata_gym.data.recording.vector_recorder import VectorRecorder
+from lowdata_gym.data.recording.writer import PathLike
 
 Attach = Callable[[int, Any, Any], Mapping[str, Any]]
 
@@ -64,9 +64,11 @@ def record(
             _run_vector(recorded, actor, first, most_steps, attach)
         else:
             _run_single(recorded, actor, first, most_steps, most_episodes, attach)
-        if path is None:
+        if recorded.writer.path is None:
             return recorded.writer.data()
-    return load(path)
+    data = read_own(recorded.writer.path)
+    assert data is not None
+    return data
 
 
 def _run_single(

@@ -14,11 +14,14 @@ from typing import Any
 import xxhash
 
 from lowdata_gym.core import LowDataError, Transitions
-from lowdata_gym.data import hdf5_write, parts, rows
-from lowdata_gym.data.hdf5_access import opened
-from lowdata_gym.data.hdf5_read import Stored
+from lowdata_gym.data.blocks import Block, empty_block, join_blocks
+from lowdata_gym.data.hdf5 import write as hdf5_write
+from lowdata_gym.data.hdf5.access import opened
+from lowdata_gym.data.hdf5.read import Stored
 from lowdata_gym.data.header import Header
-from lowdata_gym.data.journal import Journal, journal_path
+from lowdata_gym.data.recording import parts, rows
+from lowdata_gym.data.recording.journal import Journal, journal_path
+from lowdata_gym.data.replacing import replacing
 
 
 def has_unsaved_rows(path: Path | None, journal: Journal) -> bool:
@@ -76,7 +79,7 @@ def gathered(path: Path | None, journal: Journal) -> Transitions:
     notes, header = require_whole(path, journal, reading=True), stored_header(journal)
     if notes:
         header.metadata["notes"] = [*header.metadata.get("notes", ()), *notes]
-    return Transitions(**rows.join_blocks(list(_blocks(path, journal)) or [rows.empty_block(header)]), **vars(header))
+    return Transitions(**join_blocks(list(_blocks(path, journal)) or [empty_block(header)]), **vars(header))
 
 
 def finish(path: Path, journal: Journal) -> None:
@@ -84,7 +87,7 @@ def finish(path: Path, journal: Journal) -> None:
     require_whole(path, journal)
     assert journal.settings is not None
     count = journal.settings["base_rows"] + journal.extent()[0]
-    with hdf5_write.replacing(path, journal_path(path, "-partial")) as partial:
+    with replacing(path, journal_path(path, "-partial")) as partial:
         hdf5_write.write(partial, stored_header(journal), count, lambda: _blocks(path, journal), journal.settings["id"])
     journal.remove()
 
@@ -103,13 +106,13 @@ def _stored(path: Path | None) -> Stored | None:
     return None
 
 
-def _blocks(path: Path | None, journal: Journal) -> Iterator[rows.Block]:
+def _blocks(path: Path | None, journal: Journal) -> Iterator[Block]:
     assert journal.settings is not None
     base = _base_blocks(path) if path is not None and journal.settings["base"] is not None else ()
     blocks = itertools.chain(base, rows.blocks(stored_header(journal), journal.batches()))
     return parts.labelled(blocks, journal.settings.get("part_starts", ()))
 
 
-def _base_blocks(path: Path) -> Iterator[rows.Block]:
+def _base_blocks(path: Path) -> Iterator[Block]:
     with opened(path) as file:
         yield from Stored(file).blocks()

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.core import LowDataError
+from lowdata_gym.data.blocks import Block
 from lowdata_gym.data.header import Header
 from lowdata_gym.data.provenance import DESCRIBED, plain
-from lowdata_gym.data.rows import Block
 
 PARTS, PART = "recording_parts", "recording_part"
 

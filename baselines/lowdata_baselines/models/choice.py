@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lowdata_baselines.evaluation.model.regimes import Setting
-from lowdata_baselines.evaluation.model.rollouts import roll_out
-from lowdata_baselines.evaluation.model.smooth import Smooth
-from lowdata_baselines.evaluation.model.surroundings import Surroundings
-from lowdata_baselines.evaluation.model.tabular import Tabular, pairs_of
-from lowdata_baselines.evaluation.model.worlds import DICE, Model
+from lowdata_baselines.models.regimes import Setting
+from lowdata_baselines.models.rollouts import roll_out
+from lowdata_baselines.models.smooth import Smooth
+from lowdata_baselines.models.surroundings import Surroundings
+from lowdata_baselines.models.tabular import Tabular, pairs_of
+from lowdata_baselines.models.worlds import DICE, Model
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
 from lowdata_gym.core import Actor, Array, LowDataError, Transitions, columns, split

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.core import Array, LowDataError, columns
-from lowdata_gym.data import codec, hdf5_layout
-from lowdata_gym.data.hdf5_access import member
+from lowdata_gym.data import codec
+from lowdata_gym.data.blocks import Block
+from lowdata_gym.data.hdf5 import layout as hdf5_layout
+from lowdata_gym.data.hdf5.access import member
 from lowdata_gym.data.header import Header, require_known_version
 from lowdata_gym.data.memory import require_memory
-from lowdata_gym.data.rows import Block
 
 _BLOCK_BYTES = 2**23
 _TEXTS = (

@@ -22,8 +22,9 @@ import numpy as np
 
 from lowdata_gym.core import Array, LowDataError
 from lowdata_gym.data.header import require_known_version
-from lowdata_gym.data.lock import OWNER_ONLY, Lock, busy
-from lowdata_gym.data.tail import Tail, checksum
+from lowdata_gym.data.recording.lock import Lock, busy
+from lowdata_gym.data.recording.tail import Tail, checksum
+from lowdata_gym.data.replacing import OWNER_ONLY
 
 JOURNAL_VERSION = 2
 CLOSED = "The recording is closed; open another with mode='append'."

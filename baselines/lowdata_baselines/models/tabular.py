@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowdata_baselines.evaluation.model.worlds import WORLDS, Outcome
+from lowdata_baselines.models.worlds import WORLDS, Outcome
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
 from lowdata_gym.core import Array, Column, Transitions, columns, split

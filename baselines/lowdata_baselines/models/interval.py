@@ -4,8 +4,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lowdata_baselines.evaluation.model.rollouts import Rollouts
-from lowdata_baselines.evaluation.model.worlds import WORLDS
+from lowdata_baselines.models.rollouts import Rollouts
+from lowdata_baselines.models.worlds import WORLDS
 from lowdata_gym.core import Array
 from lowdata_gym.core.estimate import LEVEL
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lowdata_gym.data.lock import OWNER_ONLY
+from lowdata_gym.data.replacing import OWNER_ONLY
 
 _HEAD = struct.Struct("<qIII")  # the key, the row's size twice, and its CRC-32 seeded with the key
 _TOKEN_KEY = 2**63 - 1

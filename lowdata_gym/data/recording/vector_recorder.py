@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium.vector.utils import iterate
 
 from lowdata_gym.core import LowDataError
-from lowdata_gym.data.final_states import require_final_states, step_keeping_final_states
 from lowdata_gym.data.provenance import Arguments
-from lowdata_gym.data.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
-from lowdata_gym.data.writer import Episode, PathLike
+from lowdata_gym.data.recording.final_states import require_final_states, step_keeping_final_states
+from lowdata_gym.data.recording.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
+from lowdata_gym.data.recording.writer import Episode, PathLike
 
 Step = tuple[Any, Any, Any, Any, dict[str, Any]]
 

@@ -1,0 +1,1 @@
+"""Our HDF5 file, and safe access to anyone's."""

@@ -1,0 +1,1 @@
+"""From the steps of an environment, through a journal, to a file."""
