@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
-from lowdata_baselines.models import covariance
+from lowdata_baselines.models import kernel
 from lowdata_gym.systems import sutton_puddle
 from lowdata_gym.systems.sin_system import reference_policy
 
@@ -64,12 +64,12 @@ def test_a_wall_is_learnt_exactly():
     assert estimate.value == pytest.approx(0.5 + 0.65 + 0.8 + 0.95 + 1 + 1, abs=1e-3)
 
 
-@pytest.mark.parametrize("rough", [False, True])
-def test_the_likelihoods_gradient(rough):
+@pytest.mark.parametrize("matern", [False, True])
+def test_the_likelihoods_gradient(matern):
     rng, variables = np.random.default_rng(0), np.array([0, 1, 1])
-    inputs, targets, centre = rng.normal(size=(30, 3)), rng.normal(size=30), covariance.broad(variables).logs
+    inputs, targets, centre = rng.normal(size=(30, 3)), rng.normal(size=30), kernel.default_kernel(variables).logs
 
     def cost(logs):
-        return covariance._cost(covariance.Prior(logs, variables, rough), centre, inputs, targets)
+        return kernel.negative_log_posterior(kernel.Kernel(logs, variables, matern), centre, inputs, targets)
 
     assert cost(centre + 0.2)[1] == pytest.approx(approx_fprime(centre + 0.2, lambda logs: cost(logs)[0]), rel=1e-3)

@@ -1,1 +1,1 @@
-"""The models of a system that `evaluate` fits and rolls out."""
+"""What is fitted to data: tables, Gaussian processes and classifiers, and where their support ends."""

@@ -2,71 +2,95 @@
 
 import numpy as np
 
-from lowdata_baselines.models.regimes import Setting
+from lowdata_baselines.models.neighbourhoods import Neighbourhoods
+from lowdata_baselines.models.output import Fitting
+from lowdata_baselines.models.posterior import UNIFORMS, Dynamics
 from lowdata_baselines.models.rollouts import roll_out
 from lowdata_baselines.models.smooth import Smooth
-from lowdata_baselines.models.surroundings import Surroundings
 from lowdata_baselines.models.tabular import Tabular, pairs_of
-from lowdata_baselines.models.worlds import DICE, Model
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
-from lowdata_gym.core import Actor, Array, LowDataError, Transitions, columns, split
+from lowdata_gym.core import Actor, Array, Column, LowDataError, Transitions, columns, split
 
 FEWEST_ROWS, MOST_MEASUREMENTS = 5, 200
-_COMPARED, _DRAWS = 2000, 8
+_MOST_UNIQUE = 0.2  # of the rows, for a table to be tried. It estimates the chance that the next pair is new.
+_TRIAL_PATHS, _MOST_UNSUPPORTED = 200, 0.05  # a table must support nearly all of some trajectories
+_COMPARED, _DRAWS, _DECIMALS = 2000, 8, 5  # the rows, the draws for each and the agreement, in the Brier score
+_FITTED_WHOLE = 400  # up to this many rows, nearly all are used to tune the kernel, whatever their order
+_VISITING_PATHS = 50
+_NEAR_ROWS, _NEARNESS_POWER = 500.0, 6  # a row's priority halves every 60 ranks at first, and far ones keep a chance
 
 
-def chosen_model(data: Transitions, distance: Distance, actor: Actor, rng: np.random.Generator) -> Model:
+def chosen_dynamics(data: Transitions, distance: Distance, actor: Actor, rng: np.random.Generator) -> Dynamics:
     """The table where nothing is measured, or where it covers the policy and predicts better; else the smooth model."""
     if len(distance.scales) > MOST_MEASUREMENTS:
         raise LowDataError(
             f"A state and action have {len(distance.scales):,} measurements, and the limit is {MOST_MEASUREMENTS}; "
             "reduce them to the ones that matter, or use lb.fqi_pe."
         )
-    pairs, problem, table = pairs_of(distance), distance.problem, None
+    pairs = pairs_of(distance)
     if not len(distance.scales):
         return Tabular(data, distance, pairs, rng)
-    if (np.bincount(pairs) == 1).sum() < 0.2 * len(data):
-        table = Tabular(data, distance, pairs, rng)
-        if roll_out(table, problem, actor, 200, rng).lostness.mean() > 0.05:
-            table = None
-        elif not table.noisiness:
-            return table
+    table = _covering_table(data, distance, pairs, actor, rng)
+    if table is not None and not table.noisiness:
+        return table
+    smooth = _smooth(data, distance, actor, rng)
+    return smooth if table is None or _beats_table(smooth, data, distance, pairs, rng) else table
+
+
+def _covering_table(
+    data: Transitions, distance: Distance, pairs: Array, actor: Actor, rng: np.random.Generator
+) -> Tabular | None:
+    """The table, if measured states recur and the policy stays among them."""
+    if (np.bincount(pairs) == 1).sum() >= _MOST_UNIQUE * len(data):
+        return None
+    table = Tabular(data, distance, pairs, rng)
+    unsupported = roll_out(table, distance.problem, actor, _TRIAL_PATHS, rng).unsupported.mean()
+    return table if unsupported <= _MOST_UNSUPPORTED else None
+
+
+def _smooth(data: Transitions, distance: Distance, actor: Actor, rng: np.random.Generator) -> Smooth:
+    """The smooth model. If it cannot hold all the detail, it is fitted again with that where the policy goes."""
     if len(data) < FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and fitting a model takes at least {FEWEST_ROWS}.")
-    setting = Setting(Surroundings(distance), rng.permutation(len(data)), rng)
-    model = Smooth(data, distance, setting)
-    if model.is_intricate and len(data) > 400:  # fit again, with the detail where the policy goes
-        visited = distance.points(*columns.join(roll_out(model, problem, actor, 50, rng).visited))
-        model = Smooth(data, distance, setting._replace(preference=_near_first(distance, visited, rng)))
-    return model if table is None or _beats_table(model, data, distance, pairs, rng) else table
+    fitting = Fitting(Neighbourhoods(distance), rng.permutation(len(data)), rng)
+    smooth = Smooth(data, distance, fitting)
+    if not smooth.is_intricate or len(data) <= _FITTED_WHOLE:
+        return smooth
+    visited = columns.join(roll_out(smooth, distance.problem, actor, _VISITING_PATHS, rng).visited)
+    return Smooth(data, distance, fitting._replace(priority=_near_first(distance, distance.points(*visited), rng)))
 
 
 def _near_first(distance: Distance, visited: Points, rng: np.random.Generator) -> Array:
     """All rows, in a random order that favours those near the visited points, whatever their discrete action."""
     visited, rows = (points._replace(groups=0 * points.groups) for points in (visited, distance.rows))
     gaps = Tree(visited, distance.tree.cut, distance.tree.caps).nearest(rows)[1][:, 0]
-    ranks = np.argsort(np.argsort(gaps.round(7), kind="stable"))
-    return np.argsort((ranks + 500.0) ** 6 * rng.standard_exponential(len(ranks)))
+    ranks = np.argsort(np.argsort(gaps.round(7), kind="stable"))  # rounded, so that units break no ties
+    return np.argsort((ranks + _NEAR_ROWS) ** _NEARNESS_POWER * rng.standard_exponential(len(ranks)))
 
 
-def _beats_table(model: Smooth, data: Transitions, distance: Distance, pairs: Array, rng: np.random.Generator) -> bool:
-    """Whether the model's next states have a lower Brier score than those of a table that leaves each row out."""
-    space, counts = distance.problem.observation_space, np.bincount(pairs)
+def _beats_table(smooth: Smooth, data: Transitions, distance: Distance, pairs: Array, rng: np.random.Generator) -> bool:
+    """Whether the model's next states have a lower Brier score than those of a table that leaves each row out.
+
+    The score is Σ p² - 2 p(what happened), with each p estimated from draws or from counts.
+    """
+    counts = np.bincount(pairs)
     rows = rng.permutation(np.flatnonzero(counts[pairs] > 1))[:_COMPARED]
     states, actions = columns.take((data.observations, data.actions), np.tile(rows, _DRAWS))
-    drawn = model.step(states, actions, rng.random((_DRAWS * len(rows), DICE)), None)
-    lines = [
-        np.column_stack([(numbers / distance.scales[: numbers.shape[1]]).round(5), labels, ended])
-        for (numbers, labels), ended in (
-            (split(space, data.next_observations), data.terminations),
-            (split(space, drawn.states), drawn.terminations),
-        )
-    ]
-    seen, draws = np.split(distinct(np.vstack(lines))[1], [len(data)])
+    simulated = smooth.step(states, actions, rng.random((_DRAWS * len(rows), UNIFORMS)), None)
+
+    def described(successors: Column, ended: Array) -> Array:
+        numbers, labels = split(distance.problem.observation_space, successors)
+        return np.column_stack([(numbers / distance.scales[: numbers.shape[1]]).round(_DECIMALS), labels, ended])
+
+    lines = [described(data.next_observations, data.terminations), described(simulated.states, simulated.terminations)]
+    happened, draws = np.split(distinct(np.vstack(lines))[1], [len(data)])
     draws = draws.reshape(_DRAWS, -1)
-    ours = (draws == np.roll(draws, 1, axis=0)).mean() - 2 * (draws == seen[rows]).mean()
-    kinds = distinct(np.column_stack([pairs, seen]))[1]
-    same, others = np.bincount(kinds)[kinds], counts[pairs[rows]] - 1
-    squares = np.bincount(pairs, same)[pairs[rows]] - 2 * same[rows] + 1
-    return bool(ours < np.mean(squares / others**2 - 2 * (same[rows] - 1) / others))
+    smooth_score = (draws == np.roll(draws, 1, axis=0)).mean() - 2 * (draws == happened[rows]).mean()
+
+    outcomes = distinct(np.column_stack([pairs, happened]))[1]
+    alike = np.bincount(outcomes)[outcomes]  # the rows with each row's pair and outcome
+    others = counts[pairs[rows]] - 1
+    squared_counts = np.bincount(pairs, alike)[pairs[rows]] - 2 * alike[rows] + 1
+    table_score = np.mean(squared_counts / others**2 - 2 * (alike[rows] - 1) / others)
+    return bool(smooth_score < table_score)

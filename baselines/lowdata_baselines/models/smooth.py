@@ -4,15 +4,15 @@ import numpy as np
 
 from lowdata_baselines.models.classifier import Classifier
 from lowdata_baselines.models.limits import Limits
-from lowdata_baselines.models.regimes import Chance, Regimes, Setting
-from lowdata_baselines.models.worlds import Outcome
+from lowdata_baselines.models.output import Draws, Fitting
+from lowdata_baselines.models.posterior import Outcome
+from lowdata_baselines.models.regimes import Regimes
+from lowdata_baselines.models.reward import Reward
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.one_hot import OneHot
 from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column, Transitions, columns, split
 from lowdata_gym.core.features import with_measurements
-
-_FEW_REWARDS = 8
 
 
 class Smooth:
@@ -20,86 +20,79 @@ class Smooth:
 
     Noise is the residuals of one nearby row for all outputs together, which keeps its shape, its local size and
     the ties among outputs.
+
+    Attributes:
+        is_intricate: Whether some output has more detail than is cheap to fit everywhere.
     """
 
     description = "The system is modelled by Gaussian processes, with the noise of nearby rows."
     budget = 30_000
     generalises = True
 
-    def __init__(self, data: Transitions, distance: Distance, setting: Setting) -> None:
-        self._distance, self._around, self._encode = distance, setting.around, OneHot(distance)
+    def __init__(self, data: Transitions, distance: Distance, fitting: Fitting) -> None:
+        self._distance = distance
+        self._neighbourhoods = fitting.neighbourhoods
+        self._one_hot = OneHot(distance)
         self._space = space = distance.problem.observation_space
         self._successors = columns.as_column("next_observations", data.next_observations, space)
-        (states, _), (reached, labels) = split(space, data.observations), split(space, self._successors)
-        self._centre, self._scales = states.mean(axis=0), distance.scales[: states.shape[1]]
-        self._limits, inputs, variables = (Limits(states, reached), self._inputs(distance.rows), self._encode.variables)
-        variables = np.append(variables, np.full(inputs.shape[1] - len(variables), variables.max() + 1))
-        # Some formats keep no final state, and repeat the one before.
-        ended = data.terminations
-        unknown = ended & bool(not ended.all() and (states == reached)[ended].all())
-        self._dynamics = Regimes(inputs, variables, reached, states, ~unknown, setting) if states.size else None
+        states = split(space, data.observations)[0]
+        reached, labels = split(space, self._successors)
+        self._centre = states.mean(axis=0)
+        self._scales = distance.scales[: states.shape[1]]
+        self._limits = Limits(states, reached)
+
+        inputs = self._inputs(distance.rows)
+        variables = self._one_hot.variables
+        action_columns = inputs.shape[1] - len(variables)
+        variables = np.append(variables, np.full(action_columns, variables.max() + 1))
+
+        unknown = _lacks_next_state(states, reached, data.terminations)
+        self._motion = Regimes(inputs, variables, reached, states, ~unknown, fitting) if states.size else None
         if unknown.any():
             reached = np.where(unknown[:, None], self._moved(states, inputs, None), reached)
-        seen, kinds = self._standardised(reached), distinct(labels)[1]
-        self._examples = np.unique(kinds, return_index=True)[1]
-        self._labels = Classifier(inputs, seen, kinds, setting.rng)
-        self._ending = Classifier(inputs, seen, ended.astype(int), setting.rng)
-        self._reward = _Reward(inputs, variables, seen, data, setting)
-        self.is_intricate = any(getattr(part, "is_intricate", False) for part in (self._dynamics, self._reward.fit))
+        reached = self._standardised(reached)
+
+        kinds = distinct(labels)[1]
+        self._row_of_kind = np.unique(kinds, return_index=True)[1]
+        self._labels = Classifier(inputs, reached, kinds, fitting.rng)
+        self._ending = Classifier(inputs, reached, data.terminations.astype(int), fitting.rng)
+        self._reward = Reward(inputs, variables, reached, data, fitting)
+        self.is_intricate = self._reward.is_intricate or (self._motion is not None and self._motion.is_intricate)
 
     def _inputs(self, points: Points) -> Array:
         actions = points.groups[:, None] == np.arange(len(self._distance.choices))
-        return np.hstack([self._encode(points), actions]) if actions.shape[1] > 1 else self._encode(points)
+        return np.hstack([self._one_hot(points), actions]) if actions.shape[1] > 1 else self._one_hot(points)
 
     def _standardised(self, states: Array) -> Array:
         return (states - self._centre) / self._scales if states.shape[1] else np.zeros((len(states), 1))
 
-    def _moved(self, states: Array, inputs: Array, chance: Chance | None) -> Array:
-        return states if self._dynamics is None else self._limits(self._dynamics(inputs, states, chance))
+    def _moved(self, states: Array, inputs: Array, draws: Draws | None) -> Array:
+        return states if self._motion is None else self._limits(self._motion(inputs, states, draws))
 
-    def step(self, states: Column, actions: Column, dice: Array, worlds: Array | None) -> Outcome:
+    def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
+        for_residual, for_regime, for_labels, for_ending, for_reward = uniforms.T
         points = self._distance.known_points(states, actions)
-        nearest, strangeness = self._around.locate(points)
-        lender = nearest
-        if worlds is not None:  # the same dice give the same noise in every world, so that only the worlds differ
-            _, first, same = np.unique(dice[:, 0], return_index=True, return_inverse=True)
-            lender = nearest[first[same]]
-        chance = Chance(nearest, lender, self._around.donors(lender, dice[:, 0]), dice[:, 1], worlds)
+        nearest, novelty = self._neighbourhoods.locate(points)
+        centres = nearest if samples is None else _common_centres(nearest, for_residual)
+        draws = Draws(nearest, centres, self._neighbourhoods.bootstrap(centres, for_residual), for_regime, samples)
+
         inputs = self._inputs(points)
-        reached = self._moved(split(self._space, states)[0], inputs, chance)
-        seen = self._standardised(reached)
-        labelled = columns.take(self._successors, self._examples[self._labels.draw(inputs, seen, dice[:, 2], worlds)])
-        ended = self._ending.draw(inputs, seen, dice[:, 3], worlds)
-        rewards = self._reward(inputs, seen, ended, chance._replace(dice=dice[:, 4]))
-        return Outcome(with_measurements(self._space, labelled, reached), rewards, ended > 0, strangeness)
+        measurements = self._moved(split(self._space, states)[0], inputs, draws)
+        reached = self._standardised(measurements)
+        kinds = self._labels.draw(inputs, reached, for_labels, samples)
+        labelled = columns.take(self._successors, self._row_of_kind[kinds])
+        ended = self._ending.draw(inputs, reached, for_ending, samples)
+        rewards = self._reward(inputs, reached, ended, draws._replace(uniforms=for_reward))
+        return Outcome(with_measurements(self._space, labelled, measurements), rewards, ended > 0, novelty)
 
 
-class _Reward:
-    """The best of: a choice among few values, a function of the state and action, and one of the state reached."""
+def _lacks_next_state(states: Array, reached: Array, ended: Array) -> Array:
+    """The terminated rows, if all of them repeat their state, as in formats that keep no final one."""
+    repeated = not ended.all() and (states == reached)[ended].all()
+    return ended if repeated else np.zeros_like(ended)
 
-    def __init__(self, inputs: Array, variables: Array, seen: Array, data: Transitions, setting: Setting) -> None:
-        rewards, ended = data.rewards, data.terminations
-        self._sees_ending, self._sees_reached = bool(ended.any()), False
-        self.fit: Regimes | Classifier
-        error, exact = np.inf, 1e-4 * rewards.var()
-        if len(np.unique(rewards)) <= min(_FEW_REWARDS, len(data) // 5):
-            self.fit = Classifier(self._with(inputs, ended), self._with(seen, ended), rewards, setting.rng)
-            error = self.fit.error
-        for sees_reached, features, names in ((False, inputs, variables), (True, seen, np.arange(seen.shape[1]))):
-            if error <= exact or (sees_reached and not setting.around.explains(seen, rewards)):
-                break
-            names = np.append(names, [names.max() + 1] * self._sees_ending).astype(int)
-            fit = Regimes(
-                self._with(features, ended), names, rewards[:, None], np.zeros((len(data), 1)), ended | True, setting
-            )
-            if fit.error < 0.8 * error:
-                self.fit, self._sees_reached, error = fit, sees_reached, fit.error
 
-    def _with(self, features: Array, ended: Array) -> Array:
-        return np.column_stack([features, ended]) if self._sees_ending else features
-
-    def __call__(self, inputs: Array, seen: Array, ended: Array, chance: Chance) -> Array:
-        if isinstance(self.fit, Classifier):
-            return self.fit.draw(self._with(inputs, ended), self._with(seen, ended), chance.dice, chance.worlds)
-        features = self._with(seen if self._sees_reached else inputs, ended)
-        return self.fit(features, np.zeros((len(features), 1)), chance)[:, 0]
+def _common_centres(nearest: Array, uniforms: Array) -> Array:
+    """Common random numbers: steps with one draw take one residual, so only their posterior samples differ."""
+    _, first, same = np.unique(uniforms, return_index=True, return_inverse=True)
+    return np.asarray(nearest[first[same]])
