@@ -59,10 +59,23 @@ def data_and_problem(command: Command) -> Command:
         names = "start", "horizon", "discount", "region", "deterministic", "lipschitz", "precision"
         stated = {name: options.pop(name) for name in names}
         count = options.pop("actions")
+        if stated["lipschitz"] and data.problem is None and isinstance(data.observation_space, gym.spaces.Discrete):
+            data = _measured(data)
         stated["action_space"] = gym.spaces.Discrete(count) if count else None
         command(data=data, problem=_problem(data, stated), **options)
 
     return run
+
+
+def _measured(data: Transitions) -> Transitions:
+    """Numbered states as measurements, which is what Lipschitz constants say that they are. Labels are not."""
+    if "observation_labels" in data.metadata:
+        return data
+    return data.replace(
+        observations=data.observations.astype(float),
+        next_observations=data.next_observations.astype(float),
+        observation_space=gym.spaces.Box(-np.inf, np.inf, (1,), np.float64),
+    )
 
 
 def _problem(data: Transitions, stated: dict[str, Any]) -> Problem:

@@ -8,7 +8,7 @@ from lowdata_gym.cli import options, output
 
 @click.command("recover")
 @click.argument("file")
-@click.option("--without-tail", is_flag=True, help="If the journal's tail is lost or damaged, keep the earlier rows.")
+@click.option("--without-tail", is_flag=True, help="If the journal's tail is lost or damaged, keep the other rows.")
 @options.json_option
 def command(file: str, without_tail: bool, as_json: bool) -> None:
     """Turn a crashed recording into a plain HDF5 file."""

@@ -155,6 +155,8 @@ def _sized(name: str, values: Any) -> Any:
 
 
 def _numbers(name: str, values: Any) -> Array:
+    if np.ma.is_masked(values):
+        raise LowDataError(f"{name} must be numbers, and some are masked; fill them in, as with NaN.")
     try:
         array = np.asarray(values)
         if array.dtype == object:

@@ -66,7 +66,8 @@ class Precision:
         for name, value in vars(self).items():
             if value is None:
                 continue
-            errors = np.ravel(columns.as_column(f"The precision of the {name}", [value], None)).astype(float)
+            errors = np.ravel(columns.as_column(f"The precision of the {name}", [value], None))
+            errors = errors.astype(float) if errors.dtype.kind in "iuf" else np.zeros(0)
             if not errors.size or not ((errors >= 0) & (errors < math.inf)).all():
                 raise LowDataError(f"The precision of the {name} must be finite and >= 0, not {value!r}.")
             vars(self)[name] = errors.item() if errors.size == 1 else tuple(errors.tolist())
@@ -147,7 +148,7 @@ class Problem:
     def horizon(self) -> int:
         """T, the number of steps that count."""
         if self.known_horizon is None:
-            raise LowDataError("The horizon is unknown, as there are no episodes; give Problem.of a horizon=.")
+            raise LowDataError("The horizon is unknown, as nothing states one; give Problem.of a horizon=.")
         return self.known_horizon
 
     def __eq__(self, other: object) -> bool:

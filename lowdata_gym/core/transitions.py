@@ -83,7 +83,9 @@ class Transitions:
         if observation_space is None:
             _require_one_layout(states, successors)
             observation_space = columns.space_of(states, successors)
-        rewards = _scalars("rewards", rewards).astype(np.float64, copy=False)
+        if (rewards := _scalars("rewards", rewards)).dtype.kind == "c":
+            raise LowDataError("rewards must be real numbers, not complex ones.")
+        rewards = rewards.astype(np.float64, copy=False)
         count = len(rewards)
         made = {
             "observations": states,

@@ -68,6 +68,8 @@ def storable(info: Mapping[Any, Any], left_out: Callable[[str, Any], None], pref
 
 
 def _extend(value: Any) -> Any:
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        return None if value.mask.all() else value.tolist()
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufcmM":
         code = ARRAY if isinstance(value, np.ndarray) else SCALAR
         return msgpack.ExtType(code, msgpack.packb((value.dtype.str, value.shape, np.asarray(value).tobytes())))

@@ -17,7 +17,7 @@ from lowdata_gym.data.recording import unfinished
 from lowdata_gym.data.recording.journal import Journal, has_journal, journal_path
 from lowdata_gym.data.recording.own import part_of, read_own
 from lowdata_gym.data.recording.writer import TABLE_SUFFIXES, PathLike, refuse_existing, require_hdf5_name
-from lowdata_gym.data.replacing import replacing
+from lowdata_gym.data.replacing import OWNER_ONLY, replacing
 
 
 def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
@@ -73,7 +73,8 @@ def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
 def recover(path: PathLike, *, without_tail: bool = False) -> bool:
     """Turn a crashed recording into a plain file. Returns whether there was anything to do.
 
-    If the journal's tail is lost or damaged, `without_tail=True` gives up its rows and keeps the earlier ones.
+    If the journal's tail is lost or damaged, `without_tail=True` keeps the rows before the loss, and sets the tail
+    aside.
     """
     path = _file_of(path)
     if has_journal(path):
@@ -81,7 +82,7 @@ def recover(path: PathLike, *, without_tail: bool = False) -> bool:
             if without_tail:
                 journal.forget_tail()
             if unfinished.is_unfinished(path, journal):
-                unfinished.finish(path, journal)
+                unfinished.finish(path, journal, OWNER_ONLY)  # whoever recorded may have meant it to be private
                 return True
             journal.remove()
     if not path.exists():

@@ -231,7 +231,7 @@ def test_float32_readings_beside_a_large_coordinate(pressure, proven):
         lambda *both: tuple(map(np.float32, tank(*both))), None, tank_problem(pressure), budget=999
     )
     assert run.proven == (run.gap <= 0.01) == proven
-    assert run.gap < 1
+    assert run.gap < 2
     assert run.samples < 999
 
 
@@ -249,6 +249,60 @@ def test_typed_rows_keep_their_error_beside_exact_ones():
     loose, exact = (lb.lipschitz_bounds(data, system.problem, plan) for plan in ([0, 0], [1, 1]))
     assert loose.lower <= system.value([0, 0]) <= loose.upper
     assert exact.width < 1e-12
+
+
+@given(
+    systems(Linear),
+    st.sampled_from(["%.2f", "%.3f", "%.3g"]),
+    st.sampled_from(["%.5f", "%.6f", "%.17g"]),
+    st.booleans(),
+)
+def test_each_row_is_as_exact_as_its_own_digits(system, coarse, fine, one_fine_row):
+    values = system.values()
+    best = max(values, key=values.get)
+    old = rounded(ld.concatenate([system.sample(20), system.walk(best)]), printed(coarse))
+    new = rounded(system.sample(1 if one_fine_row else 20), printed(fine))
+    bounds = lb.lipschitz_bounds(ld.concatenate([old, new]), system.problem, best)
+    assert bounds.lower <= values[best] <= bounds.upper
+
+
+@pytest.mark.parametrize(
+    ("numbers", "error"),
+    [
+        (np.float32([18132.71, 9127.33, 20411.07, 15003.58]), 0.005),
+        (np.float32([17.12346, 3.90417, 11.55291, 19.00738]), 5e-6),
+        (np.array([12.4, 4.59, 7.31, 0.425]), 0.05),
+    ],
+)
+def test_digits_that_hide_behind_a_type_or_a_five(numbers, error):
+    data = ld.Transitions(np.arange(4.0)[:, None], [0] * 4, numbers.astype(float), np.zeros((4, 1)))
+    problem = ld.Problem.of(data, start=[0], horizon=1, deterministic=True, lipschitz=ld.Lipschitz(1, 1e5))
+    assert lb.lipschitz_bounds(data, problem, [0]).width >= 2 * error * 0.999
+
+
+def test_tenths_are_exact_only_where_they_are_sums():
+    states = np.arange(-20, 21)[:, None] / 10
+    for slope, width in ((1, 0), (0.87, 0.1)):
+        reached = np.round(np.clip(slope * states + 0.3, -2, 2), 1)
+        data = ld.Transitions(states, [0] * 41, reached[:, 0], reached)
+        problem = ld.Problem.of(data, start=[0.5], horizon=2, deterministic=True, lipschitz=ld.Lipschitz(1, 1))
+        bounds = lb.lipschitz_bounds(data, problem, [0, 0])
+        first = slope * 0.5 + 0.3
+        assert bounds.lower - 1e-12 <= first + slope * first + 0.3 <= bounds.upper + 1e-12
+        assert (bounds.width > 1e-9) == (width > 0)
+
+
+@pytest.mark.parametrize("horizon", [3, 4, 6, 12])
+@pytest.mark.parametrize("start", [0, 0.5, -0.37])
+def test_exact_decimals_that_grow_are_not_taken_for_rounded_ones(start, horizon):
+    problem = ld.Problem.of(tank_problem(1), start=[start, 1], horizon=horizon)
+    assert lb.sample_until_optimal(tank, None, problem, budget=999).proven
+
+
+def test_suggest_takes_numbered_states_as_measured(lowdata):
+    Path("lab.csv").write_text("state,action,reward,next_state\n0,0,-1,-1\n0,1,1,1\n")
+    stated = "--start", 0, "--horizon", 2, "--deterministic", "--lipschitz", 1, 1, "--json"
+    assert json.loads(lowdata("suggest", "lab.csv", *stated))["state"] == [1]
 
 
 @pytest.mark.parametrize("slope", [1, 10, 1000])

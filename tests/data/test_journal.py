@@ -158,6 +158,17 @@ def test_a_journal_knows_its_tail(monkeypatch, lowdata, batch, harm):
     assert (len(states()) > 600) == (batch == 200)
 
 
+def test_a_damaged_tail_gives_its_whole_rows_and_is_set_aside():
+    crash(rows=100)
+    content = bytearray(Path("a.h5.journal-tail").read_bytes())
+    content[len(content) // 2] ^= 1
+    Path("a.h5.journal-tail").write_bytes(content)
+    ld.recover("a.h5", without_tail=True)
+    assert 40 < len(states()) < 60
+    assert [path.read_bytes() for path in Path().glob("*set-aside*")] == [content]
+    assert os.name != "posix" or stat.S_IMODE(Path("a.h5").stat().st_mode) == 0o600
+
+
 def test_a_tail_from_a_later_moment_or_with_no_journal_is_an_error(monkeypatch):
     monkeypatch.setattr(journal, "_BATCH_BYTES", 200)
     finish()

@@ -345,3 +345,59 @@ def test_vector_environments_keep_whole_episodes(env_id):
     data = ld.record(gym.make_vec(env_id, 4), 300, seed=0)
     assert all(episode.timesteps.tolist() == list(range(len(episode))) for episode in data.episodes())
     assert sum(not e.terminations[-1] and len(e) != 15 for e in data.episodes()) <= 4
+
+
+def test_attached_values_are_those_of_the_moment():
+    with ld.Recorder(Counter(), "a.h5") as env:
+        env.reset()
+        env.attach(belief=(belief := np.zeros(2)))
+        belief += 1
+        env.step(np.zeros(1))
+    assert ld.load("a.h5").infos["belief"].tolist() == [[0, 0]]
+
+
+def test_a_masked_value_is_a_gap_or_an_error():
+    infos = [{"lab": np.ma.masked}, {"lab": 2.0}, {"lab": np.ma.array(7.0, mask=True)}]
+    assert ld.record(Counter(infos=infos), 3).infos["lab"].tolist() == [None, 2, None]
+    writer = ld.Writer(None, Counter.observation_space, Counter.action_space)
+    for row in ([np.ma.array([5.0], mask=True), [0], 1, [0]], [[0], [0], np.ma.masked, [0]], [[0], [0], 1, [0], "no"]):
+        with pytest.raises(ld.LowDataError):
+            writer.add(*row)
+
+
+def test_infos_with_our_names_are_kept_beside_ours():
+    infos = ld.record(Counter(infos=[{"reset_info": 1, "recording_part": 2}]), 1).infos
+    assert {key: value.tolist() for key, value in infos.items()} == {"env_reset_info": [1], "env_recording_part": [2]}
+
+
+def test_an_environment_that_resets_itself_invents_no_row():
+    class Restarting(gym.Wrapper):
+        def step(self, action):
+            state, reward, terminated, truncated, info = self.env.step(action)
+            if truncated:
+                info = {"final_obs": state.copy(), "final_info": info}
+                state = self.env.reset()[0]
+            return state, reward, terminated, truncated, info
+
+    with ld.Recorder(Restarting(Counter(length=2)), "a.h5") as env:
+        env.reset()
+        for _ in range(4):
+            env.step(np.zeros(1))
+    data = ld.load("a.h5")
+    assert (data.next_observations - data.observations == 1).all()
+    assert data.timesteps.tolist() == [0, 1, 0, 1]
+
+
+def test_a_frame_skip_stores_no_false_horizon():
+    env = gym.wrappers.MaxAndSkipObservation(gym.make("Pendulum-v1"), 4)
+    assert ld.Problem.of(ld.record(env, episodes=2)).horizon == 50
+
+
+def test_appending_keeps_only_what_all_parts_share():
+    spaces = Counter.observation_space, Counter.action_space
+    for mode, metadata in (("create", {"site": "A", "study": 1}), ("append", {"study": 1})):
+        with ld.Writer("a.h5", *spaces, mode=mode, metadata=metadata) as writer:
+            writer.add([0], [0], 0, [1])
+    metadata = ld.load("a.h5").metadata
+    assert "site" not in metadata
+    assert metadata["recording_parts"] == [{"site": "A", "study": 1}, {"study": 1}]

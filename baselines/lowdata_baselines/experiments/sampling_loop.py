@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 import lowdata_gym as ld
 from lowdata_baselines.guarantees.assumptions import Assumed, discrete_actions, stated_assumptions
 from lowdata_baselines.guarantees.cgrl import Plan
-from lowdata_baselines.sampling.next_sample import RULES, next_sample
+from lowdata_baselines.sampling.next_sample import RULES, next_sample, require_tolerance
 from lowdata_baselines.sampling.optimism import Outlook
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions
 from lowdata_gym.core.errors import unknown_name
@@ -94,16 +93,15 @@ def sample_until_optimal(
         budget: The most rows to measure in this call.
         path: A file that takes the starting rows, and each new row as it arrives. If it exists, the run goes on
             from its rows.
-        rule: A rule of `next_sample`, or a sampler `(data, problem, rng)` that gives `(state, action)`.
+        rule: A rule of `next_sample`, or a sampler `(data, problem, *, rng)` that gives `(state, action)`.
         progress: Whether to show progress; by default, on a terminal.
         rng: For the rule.
     """
     discrete_actions(problem)
     stated_assumptions(problem)
-    if not isinstance(tolerance, Real) or not tolerance >= 0 or not isinstance(budget, int | np.integer) or budget < 0:
-        raise LowDataError(
-            f"tolerance and budget must be at least 0, the budget whole; got {tolerance!r} and {budget!r}."
-        )
+    require_tolerance(tolerance)
+    if not isinstance(budget, int | np.integer) or budget < 0:
+        raise LowDataError(f"budget must be a whole number of at least 0, not {budget!r}.")
     if isinstance(rule, str) and rule not in RULES:
         raise unknown_name("rule", rule, RULES)
     measure, rng = _measurer(source, problem), np.random.default_rng(rng)

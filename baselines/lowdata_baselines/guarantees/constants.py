@@ -75,8 +75,9 @@ class Evidence:
         for name, slope in zip(("dynamics", "reward"), self.steepest(runs, constants), strict=True):
             if slope is None:
                 continue
-            need = f"need a Lipschitz constant {name} >= {slope.value:.6g}, and the problem states "
-            need += f"{getattr(constants, name):.6g}"
+            stated = getattr(constants, name)
+            digits = 6 if slope.value > stated * (1 + 1e-5) else 15  # enough to tell the two apart
+            need = f"need a Lipschitz constant {name} >= {slope.value:.{digits}g}, and the problem states {stated:g}"
             if self._repeated(slope):
                 outcome = "next state" if name == "dynamics" else "reward"
                 need = f"have the same state and action but differ in {outcome}, so the system seems noisy"

@@ -5,6 +5,7 @@ for a grid or a toy, are taken as exact.
 """
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from lowdata_gym.core import Array
 
 EPSILON = float(np.finfo(np.float64).eps)
 _SHORT = 9  # one computed float64 in a million has this few digits
-_FEWEST_TYPED = 4  # fewer short rows among computed ones are a start or a fixed point
 _IMPLAUSIBLE_ZEROS = 4  # chance gives this many trailing zeros once in 10,000
+_MANY_TENTHS = 10  # a toy or a hand-made example has fewer different next states
 _PROBED = 32  # enough of a computed column to show that it is one
 
 
@@ -44,12 +45,13 @@ class Reading:
     """What the numbers of one coordinate, stored as `dtype`, show of their rounding.
 
     Attributes:
+        values: The numbers, as float64.
         digits: Their digits; None if they were computed.
         is_round: Whether they look chosen, not measured.
     """
 
     def __init__(self, values: Array, dtype: Any = np.float64) -> None:
-        self._values, self._dtype, self._kind = values, dtype, _narrowest_type(values)
+        self.values, self._dtype, self._kind = values, dtype, _narrowest_type(values)
         self.digits: Digits | None = None
         self._place: int | None = None
         if (Digits.of(values[:_PROBED], self._kind).used < LONG).all():
@@ -57,6 +59,10 @@ class Reading:
             computed = (digits.used == LONG).any() or (self._kind is np.float64 and _show_arithmetic(values, digits))
             self.digits = None if computed else digits
         self.is_round = self.digits is not None and _are_round(values, self.digits)
+
+    def of(self, rows: Array) -> "Reading":
+        """What some of the numbers show alone."""
+        return Reading(self.values[rows], self._dtype)
 
     def compare(self, places: set[int]) -> None:
         """Doubt round numbers in a table whose other columns are rounded at these powers of ten.
@@ -66,18 +72,47 @@ class Reading:
         """
         if not self.is_round or self.digits is None or not places:
             return
-        own, count = min(self.digits.finest, 0), len(np.unique(self._values))
+        own, count = min(self.digits.finest, 0), len(np.unique(self.values))
         plausible = [place for place in places if 0 <= (own - place) * count < _IMPLAUSIBLE_ZEROS]
         if self.digits.finest >= 0 and self.digits.used.max() >= 3 and count > 1:
             self.is_round = False
         elif plausible:
             self.is_round, self._place = False, max(plausible)
 
+    def doubt_tenths(self, inputs: Array) -> None:
+        """Take many next states in tenths as rounded, unless they are sums of `inputs`, which has a line a row.
+
+        Only sums keep exact numbers in tenths. The extremes are left out, as they may be walls.
+        """
+        if self.is_round and self.digits is not None and self.digits.finest == -1:
+            inside = (self.values.min() < self.values) & (self.values < self.values.max())
+            if len(np.unique(self.values)) >= _MANY_TENTHS and np.rint(10 * self.values % 5).any():
+                fitted = inputs[inside] @ np.linalg.lstsq(inputs[inside], self.values[inside])[0]
+                self.is_round = bool(np.allclose(fitted, self.values[inside], rtol=0, atol=1e-5))
+
+    def trust_copies(self, computed: Array) -> None:
+        """Take short numbers as computed if each is one of some that were, as states are earlier next states."""
+        if not self.is_round and np.ptp(self.values) and np.isin(self.values, computed).all():
+            self.digits = None
+
+    @cached_property
+    def zeros(self) -> Array:
+        """For each number, the digits that it leaves unused of those that its column has."""
+        values, digits = self.values, self.digits
+        if digits is not None:
+            zeros = np.where(digits.used > 0, digits.last - digits.finest, 0)
+            return zeros * (self._kind is not np.float64 or _are_decimals(values, digits.finest))
+        digits, kept = Digits.of(values, self._kind), np.finfo(self._kind).precision
+        short = (digits.used > 0) & (digits.used <= min(_SHORT, kept))
+        if short.any() and np.allclose(values, values.round(-digits.last[short].min()), rtol=1e-12, atol=1e-14):
+            short[:] = False  # the others are as short, but for the noise of arithmetic
+        return np.where(short, kept - digits.used, 0)
+
     def errors(self) -> Array:
         """The most that each number is off."""
-        values, digits, kind = self._values, self.digits, self._kind
+        values, digits, kind = self.values, self.digits, self._kind
         if digits is None:
-            return type_errors(values, kind)
+            return type_errors(values, kind) + _hidden_rounding(values, kind)
         if self.is_round:
             return type_errors(values, self._dtype)
         if self._place is not None:
@@ -108,28 +143,29 @@ def type_errors(values: Array, kind: Any) -> Array:
     return errors
 
 
-def typed_rows(columns: Array) -> tuple[Array, float]:
-    """The rows that were written with few decimals, among others that were not, and their error."""
-    rows = np.arange(columns.shape[1])
-    for values in columns[::-1]:
-        rows = rows[Digits.of(values[rows]).used <= _SHORT]
-    if not _FEWEST_TYPED <= len(rows) < columns.shape[1]:
-        return rows[:0], 0.0
-    typed = columns[:, rows].ravel()
-    fractions = typed[typed != np.rint(typed)]
-    if not fractions.size or _are_round(fractions, digits := Digits.of(fractions)):
-        return rows[:0], 0.0
-    if np.abs(columns - columns.round(-digits.finest)).max() <= 1e-12 * np.abs(columns).max():
-        return rows[:0], 0.0  # the other rows are the same short numbers, with the noise of arithmetic
-    return rows, 10.0**digits.finest / 2
-
-
 def _show_arithmetic(values: Array, digits: Digits) -> bool:
     """Whether short numbers carry noise that rounding does not leave, as 0.1 + 0.2 does."""
-    if not -3 <= digits.finest < 0:
-        return False
-    steps = np.rint(values * 10**-digits.finest)
-    return not ((values == steps / 10**-digits.finest) | (values == steps * 10.0**digits.finest)).all()
+    return digits.finest >= -3 and not _are_decimals(values, digits.finest)
+
+
+def _are_decimals(values: Array, place: int) -> bool:
+    """Whether numbers that end at a power of ten are just what rounding there gives."""
+    if not -_SHORT <= place < 0:
+        return True
+    steps = np.rint(values * 10**-place)
+    return bool(((values == steps / 10**-place) | (values == steps * 10.0**place)).all())
+
+
+def _hidden_rounding(values: Array, kind: Any) -> float:
+    """Half the last digit of decimals that fill a narrow type, as 18132.71 fills float32."""
+    if kind is np.float64:
+        return 0.0
+    finest = int(np.ceil(np.log10(float(np.spacing(np.dtype(kind).type(np.abs(values).max()))))))
+    for place in (finest + 1, finest):
+        with np.errstate(over="ignore"):
+            if (values.round(-place).astype(kind) == values).all():
+                return float(10.0**place / 2)
+    return 0.0
 
 
 def _are_round(values: Array, digits: Digits) -> bool:
@@ -143,8 +179,10 @@ def _are_round(values: Array, digits: Digits) -> bool:
         return bool(size < 10_000 or digits.used.max() <= 2 or np.ptp(values) == 0)
     if digits.finest == -1 and size < 10:
         return True
-    short = digits.finest >= -3 and digits.used.max() <= 5
-    return bool(short and not (np.rint(values * 10**-digits.finest) % 5).any())
+    if digits.finest < -3 or digits.used.max() > 5:
+        return False
+    places = _last_places(values, digits) if digits.used.max() > 2 else digits.finest
+    return not (np.rint(values / 10.0**places) % 5).any()
 
 
 def _last_places(values: Array, digits: Digits) -> Array:

@@ -39,6 +39,8 @@ class LipschitzPolicy:
             raise LowDataError(f"policy_lipschitz must be finite and at least 0, not {stated!r}.")
         if (listed := self._actor.open_loop) is not None and len(listed) != problem.horizon:
             raise LowDataError(f"The policy lists {len(listed)} actions, and the horizon is {problem.horizon}.")
+        for t in range(0 if listed is None else len(listed)):
+            self._actor.act(t, None)  # so that a bad action is named
         self._plan = self._open_loop()
         if self._plan is None and isinstance(problem.action_space, spaces.Discrete):
             raise LowDataError(

@@ -1,11 +1,13 @@
 """The error in each stored number of a dataset: as the problem states it, or else as its digits show."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
-from lowdata_baselines.guarantees.digits import EPSILON, Reading, compare_columns, type_errors, typed_rows
+from lowdata_baselines.guarantees.digits import EPSILON, Reading, compare_columns, type_errors
+from lowdata_baselines.guarantees.mixed_digits import digits_grow, errors_by_length, shorter_rows
 from lowdata_gym.core import Array, Column, Precision, Problem, Space, Transitions, columns, split
 
 ARITHMETIC = 32 * EPSILON  # what a few float64 operations, or 15 printed digits, lose
@@ -43,8 +45,8 @@ class Rounding:
         self.errors = np.zeros(self.values.shape)
         self._stated = np.concatenate([part.stated for part in parts])
         self._round = np.zeros(len(self.values), bool)
-
         dtypes = [dtype for part in parts for dtype in part.dtypes]
+
         start = split(problem.observation_space, problem.starts)[0][0]
         readings = {}
         for line, (values, dtype, error) in enumerate(zip(self.values, dtypes, self._stated, strict=True)):
@@ -53,13 +55,35 @@ class Rounding:
                 self.errors[line] = error + (type_errors(values, dtype) if dtype in (np.float16, np.float32) else 0)
             elif not at_stated_start:
                 readings[line] = Reading(values, dtype)
+        for state, successor in enumerate(range(self.successors.start, self.successors.stop)):
+            if (reading := readings.get(successor)) is None:
+                continue
+            if reading.is_round:
+                reading.doubt_tenths(self._inputs(data.actions, problem.action_space))
+            if reading.digits is None and state in readings and readings[state].digits is not None:
+                readings[state].trust_copies(np.append(reading.values, start[state]))
         compare_columns(readings.values())
         for line, reading in readings.items():
             self.errors[line], self._round[line] = reading.errors(), reading.is_round
-        rows, error = typed_rows(self.values)
-        if rows.size:
-            cells = np.ix_(np.isnan(self._stated) & ~self._round, rows)
-            self.errors[cells] = np.maximum(self.errors[cells], error)
+        self._allow_for_shorter_rows(readings)
+
+    def _allow_for_shorter_rows(self, readings: dict[int, Reading]) -> None:
+        """Read alone the rows that were written with fewer digits than the others."""
+        inputs = [reading for line, reading in readings.items() if line < self.actions.stop]
+        outcomes = [reading for line, reading in readings.items() if line >= self.actions.stop]
+        groups = shorter_rows(inputs, outcomes)
+        if not groups or any(map(digits_grow, self.values[self.states], self.values[self.successors])):
+            return
+        for rows in groups:
+            alone = {line: reading.of(rows) for line, reading in readings.items() if not reading.is_round}
+            compare_columns(alone.values())
+            for line, reading in alone.items():
+                self.errors[line, rows] = np.maximum(self.errors[line, rows], errors_by_length(reading))
+
+    def _inputs(self, actions: Column, space: Any) -> Array:
+        """For each row, its state and action, with a number for each discrete action."""
+        choices = np.ravel(actions) if isinstance(space, spaces.Discrete) else np.zeros(self.values.shape[1])
+        return np.column_stack([*self.values[: self.actions.stop], choices[:, None] == np.unique(choices)])
 
     @cached_property
     def by_row(self) -> RowErrors:

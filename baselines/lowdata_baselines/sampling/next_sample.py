@@ -1,5 +1,6 @@
 """The rules for where to measure next."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def next_sample(
     """
     if rule not in RULES:
         raise unknown_name("rule", rule, RULES)
+    require_tolerance(tolerance)
     space = discrete_actions(problem)
     stated_assumptions(problem)
     if rule == "uniform":
@@ -68,6 +70,12 @@ def next_sample(
     return found[0].reshape(problem.observation_space.shape or ()).copy(), found[1]
 
 
+def require_tolerance(tolerance: float) -> None:
+    """Raise unless a tolerance is a number of at least 0."""
+    if not isinstance(tolerance, Real) or not tolerance >= 0:
+        raise LowDataError(f"tolerance must be a number of at least 0, not {tolerance!r}.")
+
+
 def _region(problem: Problem) -> tuple[Array, Array]:
     if problem.region is None or not problem.region.is_bounded():
         raise LowDataError("This rule searches the region, and the problem has no bounded one; give region=.")
@@ -87,5 +95,7 @@ def _farthest_first(assumed: Assumed, points: int | None) -> Points:
     queries = Points(np.tile(states, (actions, 1)), np.arange(actions).repeat(len(states)))
     rows, gaps = (found[:, 0] for found in assumed.distance.tree.nearest(queries))
     if not (fresh := np.flatnonzero(~is_measured(assumed, rows, gaps))).size:
+        if (low == high).all():
+            raise LowDataError("This rule searches the region, and that is one measured state; give a wider region=.")
         raise LowDataError(f"Every point of the search grid has been measured; raise points= above {side}.")
     return queries.take(fresh[np.argsort(-np.round(gaps[fresh] / gaps.max(), 9), kind="stable")])

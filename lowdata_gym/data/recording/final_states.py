@@ -25,7 +25,7 @@ class KeepFinalState(gym.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         if terminated or truncated:
-            observation, info = copy.deepcopy(observation), _copied(info)
+            observation, info = copy.deepcopy(observation), copied(info)
         return observation, reward, terminated, truncated, info
 
 
@@ -51,8 +51,10 @@ def step_keeping_final_states(env: Any, actions: Any) -> Any:
         vector.envs = members
 
 
-def _copied(value: Any) -> Any:
+def copied(value: Any) -> Any:
     """The containers and arrays of an info. Other objects are not stored, and may not allow a copy."""
     if type(value) is dict:
-        return {key: _copied(member) for key, member in value.items()}
-    return value.copy() if isinstance(value, list | np.ndarray) else value
+        return {key: copied(member) for key, member in value.items()}
+    if type(value) is list:
+        return list(map(copied, value))
+    return value.copy() if isinstance(value, np.ndarray) else value

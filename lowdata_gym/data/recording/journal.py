@@ -9,6 +9,7 @@ import errno
 import heapq
 import json
 import os
+import shutil
 import sqlite3
 import threading
 import uuid
@@ -157,9 +158,18 @@ class Journal:
         )
 
     def forget_tail(self) -> None:
-        """Read only the committed rows, if the tail is at fault."""
-        if self.settings is not None and self.fault:
-            self._tail.token, self._tail.rows, self._tail.fault = self.settings.get("tail", ""), {}, None
+        """If the tail is at fault, read only the rows before its damage, or none of another journal's.
+
+        A copy of it is set aside, since the journal's end removes it.
+        """
+        tail = self._tail
+        if self.settings is None or not self.fault:
+            return
+        if tail.path is not None and tail.path.exists():
+            shutil.copy(tail.path, f"{tail.path}-set-aside-{uuid.uuid4().hex[:8]}")
+        if tail.token != (token := self.settings.get("tail", "")):
+            tail.token, tail.rows = token, {}
+        tail.fault = None
 
     def has_rows(self) -> bool:
         """Whether it holds a row, or may have held one in a part that is at fault."""
@@ -278,7 +288,9 @@ def _explained(error: Exception, path: str) -> Exception:
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
         code = errno.ENOSPC if name == "SQLITE_FULL" else errno.EIO
         return OSError(code, f"The journal cannot grow ({error}); the earlier rows are safe", path)
-    return LowDataError(f"{path} is damaged: {error}.")
+    undo = Path(f"{path}-journal")
+    advice = "" if undo.exists() else f" If it was moved here, bring {undo.name} too, which undoes a broken commit."
+    return LowDataError(f"{path} is damaged: {error}.{advice}")
 
 
 def _release(lock: Lock, handles: list[Any]) -> None:

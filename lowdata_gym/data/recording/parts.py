@@ -15,6 +15,7 @@ from lowdata_gym.data.header import Header
 from lowdata_gym.data.provenance import DESCRIBED, plain
 
 PARTS, PART = "recording_parts", "recording_part"
+_OF_THE_FILE = (PARTS, "seed", "notes", "unstored_infos", "action_labels", "observation_labels", "observation_names")
 
 Start = Sequence[int]
 """A row, and the part that it and the later rows belong to."""
@@ -31,8 +32,8 @@ def continued(stored: Header, new: Header, count: int, name: object) -> tuple[He
     metadata: dict[str, Any] = {"seed": None} | stored.metadata  # a later seed does not describe the earlier rows
     metadata.pop("references", None)
     stated = plain(new.metadata)
-    names = [*stated, *(DESCRIBED if "env_id" in stated else ())]
-    shared = {key: metadata[key] for key in names if key in metadata}
+    settings = [key for key in metadata if key not in _OF_THE_FILE] if stated else [*DESCRIBED, "design"]
+    shared = {key: metadata[key] for key in (*stated, *settings) if key in metadata}
     old, latest = shared | _horizon(stored), stated | _horizon(new if new.problem else stored)
     starts: list[Start] = []
     if PARTS in metadata or old != latest:

@@ -8,8 +8,9 @@ import gymnasium as gym
 from lowdata_gym.core import LowDataError, Problem
 from lowdata_gym.core.wrappers import layers, spaces_of
 from lowdata_gym.data.provenance import Arguments, provenance
+from lowdata_gym.data.recording.final_states import copied
 from lowdata_gym.data.recording.rows import TERMINATED, TRUNCATED
-from lowdata_gym.data.recording.writer import Episode, PathLike, Writer, named
+from lowdata_gym.data.recording.writer import Episode, PathLike, Writer, making_room, named
 
 NEEDS_RESET = "The recorder has not seen the present state, as at the start or after an exception; call reset first."
 
@@ -46,12 +47,13 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self.writer = writer_for(env, path, mode, sync, store_arguments)
         self._autoresets = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.Autoreset)]
+        self._unchecked_limits = [layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
         self._episode: Episode | None = None
         self._attached: dict[str, Any] = {}
 
     def attach(self, **values: Any) -> None:
         """Store values with the next step's row, such as `probability=0.25`. They load as infos."""
-        self._attached |= values
+        self._attached |= copied(values)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.writer.require_open()
@@ -75,12 +77,24 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         with writer.mutex:
             if only_resets:
                 episode = writer.begin(observation, info)
+            elif (terminated or truncated) and (final := _final_step(info)):
+                ending = with_attached(final[1], attached)
+                writer.stage(episode, taken, reward, final[0], flags_of(terminated, truncated), ending)
+                episode = writer.begin(observation, final[2])
             else:
                 info = with_attached(info, attached) if attached else info
                 writer.stage(episode, taken, reward, observation, flags_of(terminated, truncated), info)
             self._episode = episode
+            if self._unchecked_limits:
+                self._check_limits()
             writer.commit()
         return result
+
+    def _check_limits(self) -> None:
+        """After the first step, drop a horizon that counts other steps than ours, as under a frame skip."""
+        if any((limit._elapsed_steps or 0) > 1 for limit in self._unchecked_limits):
+            self.writer.forget_horizon()
+        self._unchecked_limits = []
 
     def close(self, failed: bool = False) -> None:
         """Write the file, and close the environment. In a forked child, both are left to the parent."""
@@ -93,6 +107,15 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
     def __exit__(self, *exception: Any) -> Literal[False]:
         self.close(failed=exception[0] is not None)
         return False
+
+
+def _final_step(info: Any) -> tuple[Any, Any, dict[str, Any]] | None:
+    """If an environment reset itself as its episode ended: the last observation and info, and the reset's info."""
+    rest = dict(named(info))
+    for name in ("final_obs", "final_observation"):
+        if name in rest:
+            return rest.pop(name), rest.pop("final_info", {}), rest
+    return None
 
 
 def writer_for(env: Any, path: PathLike | None, mode: str, sync: bool, store_arguments: Arguments) -> Writer:
@@ -108,4 +131,4 @@ def flags_of(terminated: Any, truncated: Any) -> int:
 
 def with_attached(info: Mapping[str, Any], attached: Mapping[str, Any]) -> dict[str, Any]:
     """An info with attached values. Where names clash, the environment's is kept as `env_<name>`."""
-    return {f"env_{key}" if key in attached else key: value for key, value in named(info).items()} | dict(attached)
+    return making_room(info, attached) | dict(attached)

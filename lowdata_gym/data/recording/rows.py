@@ -46,6 +46,8 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
             if not -(2**63) <= (number := int(value)) < 2**63:
                 raise LowDataError(f"The {name} does not fit in 64 bits, and is outside its space, {space}.")
             return number
+        if np.ma.is_masked(value):
+            raise LowDataError(f"The {name} is masked, and a row needs numbers; fill it in, as with NaN.")
         array = columns.as_column(f"The values of the {name}", [value], space)[0, ...]
         return array.tobytes() if array.dtype == dtype else codec.sealed(array)
 

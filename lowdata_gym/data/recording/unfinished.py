@@ -21,7 +21,7 @@ from lowdata_gym.data.hdf5.read import Stored
 from lowdata_gym.data.header import Header
 from lowdata_gym.data.recording import parts, rows
 from lowdata_gym.data.recording.journal import Journal, journal_path
-from lowdata_gym.data.replacing import replacing
+from lowdata_gym.data.replacing import ANYONE, replacing
 
 
 def has_unsaved_rows(path: Path | None, journal: Journal) -> bool:
@@ -62,7 +62,10 @@ def require_whole(path: Path | None, journal: Journal, reading: bool = False) ->
     assert journal.settings is not None
     base, found = journal.settings["base"], fingerprint(path)
     if base is not None and found != base:
-        raise LowDataError(f"{journal.path} continues another version of {path}; put that file back.")
+        raise LowDataError(
+            f"{journal.path} continues {'another version of ' if found else ''}{path}, which holds the earlier rows; "
+            "put that file back."
+        )
     if found is None or found == journal.settings.get("replaces", base):
         return []
     clash = (
@@ -82,12 +85,12 @@ def gathered(path: Path | None, journal: Journal) -> Transitions:
     return Transitions(**join_blocks(list(_blocks(path, journal)) or [empty_block(header)]), **vars(header))
 
 
-def finish(path: Path, journal: Journal) -> None:
+def finish(path: Path, journal: Journal, permissions: int = ANYONE) -> None:
     """Turn an unfinished recording into a plain file, and only then drop its journal."""
     require_whole(path, journal)
     assert journal.settings is not None
     count = journal.settings["base_rows"] + journal.extent()[0]
-    with replacing(path, journal_path(path, "-partial")) as partial:
+    with replacing(path, journal_path(path, "-partial"), permissions) as partial:
         hdf5_write.write(partial, stored_header(journal), count, lambda: _blocks(path, journal), journal.settings["id"])
     journal.remove()
 

@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.vector.utils import iterate
 
 from lowdata_gym.core import LowDataError
+from lowdata_gym.core.wrappers import layers
 from lowdata_gym.data.provenance import Arguments
-from lowdata_gym.data.recording.final_states import require_final_states, step_keeping_final_states
+from lowdata_gym.data.recording.final_states import copied, require_final_states, step_keeping_final_states
 from lowdata_gym.data.recording.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
 from lowdata_gym.data.recording.writer import Episode, PathLike
 
@@ -52,6 +53,10 @@ class VectorRecorder(gym.vector.VectorWrapper):
         self.writer = writer_for(env, path, mode, sync, store_arguments)
         # Without shared memory, Gymnasium's workers forget that they were reset, and spend the next step on another.
         self._resets_twice = isinstance(env.unwrapped, gym.vector.AsyncVectorEnv) and not env.unwrapped.shared_memory
+        # What these wrappers say of an episode that has ended stands among the infos of the next one's reset.
+        self._statistics_keys = [
+            layer._stats_key for layer in layers(env) if isinstance(layer, gym.wrappers.vector.RecordEpisodeStatistics)
+        ]
         self._episodes: dict[int, Episode] = {}
         self._ended = np.zeros(env.num_envs, bool)
         self._attached: dict[str, Any] = {}
@@ -61,7 +66,7 @@ class VectorRecorder(gym.vector.VectorWrapper):
         for name, entries in values.items():
             if np.shape(entries)[:1] != (self.num_envs,):
                 raise LowDataError(f"{name} needs one entry for each of {self.num_envs} environments.")
-        self._attached |= values
+        self._attached |= copied(values)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.writer.require_open()
@@ -112,8 +117,9 @@ class VectorRecorder(gym.vector.VectorWrapper):
                 if "final_obs" not in info:
                     raise LowDataError("An episode ended, and the info has no 'final_obs' to give its last state.")
                 final, final_info = info.pop("final_obs"), info.pop("final_info", {})
+                statistics = {key: info.pop(key) for key in self._statistics_keys if key in info}
                 episodes[i] = writer.begin(observation, info)
-                observation, info = final, final_info
+                observation, info = final, final_info | statistics
             if self.rows_left > 0:
                 if attached:
                     info = with_attached(info, {name: entries[i] for name, entries in attached.items()})

@@ -5,7 +5,8 @@ import errno
 import os
 import uuid
 import warnings
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ _OTHER_SUFFIXES = (
     *(".xlsx", ".xls", ".ods", ".txt", ".json", ".jsonl", ".npy", ".npz", ".feather", ".arrow", ".dta", ".sav", ".rds"),
     *(".mat", ".pkl", ".pickle", ".pt", ".db", ".sqlite", ".gz", ".zip", ".journal", ".journal-tail"),
 )
+RESET_INFO = "reset_info"
 _MOST_NAMED = 100  # unstored infos, whose names may be ids that never repeat
 PathLike = str | os.PathLike[str]
 
@@ -142,6 +144,8 @@ class Writer:
         info: Mapping[str, Any] | None = None,
     ) -> None:
         """Save one isolated transition."""
+        if terminated not in (False, True, None):
+            raise LowDataError(f"terminated must be True or False, not {terminated!r}.")
         flags = rows.ISOLATED | (rows.TERMINATED if terminated else rows.TRUNCATED)
         self.require_open()
         with self.mutex:
@@ -153,15 +157,17 @@ class Writer:
     def begin(self, observation: Any, info: Mapping[str, Any] | None = None) -> Episode:
         """Start an episode. Nothing is stored until its first step."""
         self._episodes += 1
-        kept = codec.sealed(codec.storable(named(info), self._leave_out, "reset_info/")) if info else None
+        kept = codec.sealed(codec.storable(named(info), self._leave_out, f"{RESET_INFO}/")) if info else None
         return Episode((self._episodes - 1) * rows.EPISODE, self.snapshot_observation(observation), kept)
 
     def stage(self, episode: Episode, action: Any, reward: Any, observation: Any, flags: int, info: Any) -> None:
         """Queue the next step of an episode for `commit`. `action` comes from `snapshot_action`."""
         if info is not None and type(info) is not dict:
             info = named(info)
+        if info and (RESET_INFO in info or parts.PART in info):
+            info = making_room(info, (RESET_INFO, parts.PART))
         if episode.info is not None:
-            info = {"reset_info": episode.info, **(info or {})}
+            info = {RESET_INFO: episode.info, **(info or {})}
         reward = float(reward) if isinstance(reward, float) else _one_number(reward)
         row = [episode.first, action, reward, self.snapshot_observation(observation), flags, info]
         try:
@@ -184,6 +190,12 @@ class Writer:
         with self.mutex:
             if metadata.keys() - self._header.metadata.keys():
                 self._store(metadata | self._header.metadata)
+
+    def forget_horizon(self) -> None:
+        """Take the horizon out of the stored problem, where it has turned out not to apply."""
+        if self._header.problem is not None:
+            self._header.problem = replace(self._header.problem, known_horizon=None)
+            self._store(self._header.metadata)
 
     def _store(self, metadata: dict[str, Any]) -> None:
         self.require_open()
@@ -251,8 +263,13 @@ def named(info: Any) -> Mapping[Any, Any]:
     return info if isinstance(info, Mapping) else {} if info is None else {"info": info}
 
 
+def making_room(info: Any, names: Container[str]) -> dict[Any, Any]:
+    """An info whose values under some names, which we need, are kept as `env_<name>`."""
+    return {f"env_{key}" if key in names else key: value for key, value in named(info).items()}
+
+
 def _one_number(reward: Any) -> float:
     array = np.asarray(reward)
-    if array.size != 1 or array.dtype.kind not in "biuf":
+    if array.size != 1 or array.dtype.kind not in "biuf" or np.ma.is_masked(reward):
         raise LowDataError(f"A reward must be one number, not {reward!r} of shape {array.shape}.")
     return float(array.item())
