@@ -7,6 +7,7 @@ from .bandits.randomised import PerturbedLeader as PerturbedLeader
 from .bandits.randomised import Softmax as Softmax
 from .bandits.replay import Replay as Replay
 from .bandits.replay import replay as replay
+from .bandits.strategy import Strategy as Strategy
 from .bandits.thompson import Thompson as Thompson
 from .bandits.ucb import UCB as UCB
 from .bandits.ucb import UCBTuned as UCBTuned
@@ -36,6 +37,8 @@ from .guarantees.cgrl import cgrl as cgrl
 from .guarantees.constants import smallest_lipschitz as smallest_lipschitz
 from .guarantees.plots import plot_plan as plot_plan
 from .learning.fqi import fqi as fqi
+from .models.model import Model as Model
+from .models.model import fit_model as fit_model
 from .neighbours.dispersion import dispersion as dispersion
 from .sampling.candidates import candidate_policies as candidate_policies
 from .sampling.candidates import is_compatible as is_compatible

@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from lowdata_gym.core.compiling import cached
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORTH_A_THREAD = 2000
@@ -15,7 +17,7 @@ _WORTH_A_THREAD = 2000
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the interpreter while running."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, cached(numba.njit, nogil=True, error_model="numpy")(function))
 
 
 def inlined(function: Function) -> Function:

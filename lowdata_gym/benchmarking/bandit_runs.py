@@ -12,7 +12,8 @@ from lowdata_gym.core import Array, LowDataError, counting_number
 from lowdata_gym.core.actions import as_actions
 from lowdata_gym.core.seeds import draw_seed, streams
 from lowdata_gym.core.strategies import Agent, started
-from lowdata_gym.core.wrappers import is_passive, system_of
+from lowdata_gym.core.wrappers import is_passive, simulation_of
+from lowdata_gym.systems.bandit import Bandit
 
 _BLOCK = 2**16
 
@@ -105,7 +106,7 @@ def _means(env: Any, stated: Sequence[float] | None) -> Array:
     if not isinstance(getattr(env, "action_space", None), spaces.Discrete):
         raise LowDataError(f"A bandit is a single environment with Discrete actions, and {env} is not.")
     if stated is None and is_passive(env):
-        stated = getattr(system_of(env) or env.unwrapped, "means", None)
+        stated = getattr(env.unwrapped.system if simulation_of(env) else env.unwrapped, "means", None)
     if stated is None or np.shape(stated) != (env.action_space.n,):
         raise LowDataError(f"Regret needs the expected reward of each of the {env.action_space.n} arms; give means=.")
     return np.array(stated, float)
@@ -113,7 +114,7 @@ def _means(env: Any, stated: Sequence[float] | None) -> Array:
 
 def _payer(env: Any, runs: int, rng: np.random.Generator) -> Callable[[Array], Array]:
     """A function from each run's arm to its reward."""
-    if hasattr(system := system_of(env), "means"):
+    if simulation_of(env) and isinstance(system := env.unwrapped.system, Bandit):
         states = np.zeros(runs, np.int64)
         return lambda arms: system.step(states, arms, system.disturbances(rng, (runs,)))[1]
     copies = [copy.deepcopy(env) for _ in range(runs)]

@@ -7,12 +7,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from lowdata_gym.core import Actor, Array, Estimate, LowDataError, Policy, Problem, counting_number
+from lowdata_gym.core import Actor, Array, Estimate, LowDataError, Policy, Problem, Simulation, columns, counting_number
 from lowdata_gym.core.actions import as_sent
 from lowdata_gym.core.estimate import mean_of
 from lowdata_gym.core.seeds import draw_seed, streams
-from lowdata_gym.core.wrappers import system_of
-from lowdata_gym.envs.hosting import valid_states
+from lowdata_gym.core.wrappers import simulation_of
 
 LONGEST_EPISODE = 1_000_000
 
@@ -29,7 +28,8 @@ def monte_carlo(
 ) -> Estimate:
     """The mean return of `policy` over fresh episodes of any environment, with a 90% interval.
 
-    A LowData environment runs all its episodes at once and is left untouched. Any other is reset and stepped.
+    A LowData environment, or one from `make_env`, runs all its episodes at once and is left untouched. Any other is
+    reset and stepped.
 
     Args:
         env: The environment.
@@ -41,12 +41,12 @@ def monte_carlo(
         start: For a LowData environment, a state or a list of states to start from in turn.
     """
     limit = Problem.of(env).known_horizon
-    problem = Problem.of(env, horizon=horizon, discount=discount, start=start)
+    problem = Problem.of(env, horizon=horizon, discount=discount)
     problem = Problem.of(problem, horizon=min(limit, problem.horizon) if limit else None)
     episodes, random = counting_number("episodes", episodes, 100_000_000), streams(seed)
-    actor = Actor(policy, problem.observation_space, problem.action_space, random.policy)
-    if (system := system_of(env)) is not None:
-        return mean_of(_all_at_once(system, problem, actor, episodes, random.environment))
+    actor = Actor.of(policy, problem, random.policy)
+    if (simulation := simulation_of(env)) is not None:
+        return mean_of(_all_at_once(simulation, problem, actor, start, episodes, random.environment))
     if isinstance(env, gym.vector.VectorEnv):
         raise LowDataError("monte_carlo takes a single environment; make it with gym.make, not gym.make_vec.")
     if start is not None:
@@ -71,15 +71,18 @@ def one_by_one(env: Any, problem: Problem, actor: Actor, episodes: int, reset: C
     return returns
 
 
-def _all_at_once(system: Any, problem: Problem, actor: Actor, episodes: int, rng: np.random.Generator) -> Array:
-    returns, running = np.zeros(episodes), np.arange(episodes)
-    states = valid_states("start", problem, problem.starts)[running % len(problem.starts)]
-    for t in range(problem.horizon):
-        disturbances = system.disturbances(rng, running.shape)
-        states, rewards, terminations = system.step(states, actor(t, states), disturbances)
-        returns[running] += problem.discount**t * rewards
-        if np.any(terminations):
-            states, running = states[~terminations], running[~terminations]
-            if not running.size:
-                break
+def _all_at_once(
+    simulation: Simulation, problem: Problem, actor: Actor, start: Any, episodes: int, rng: np.random.Generator
+) -> Array:
+    if start is None and simulation.draws_starts:
+        states = simulation.starts(rng, episodes)
+    else:
+        starts = problem.starts if start is None else simulation.chosen_states("start", start)
+        states = columns.take(starts, np.arange(episodes) % columns.length(starts))
+        if start is None:  # the starts that an even share leaves over are drawn
+            even = episodes - episodes % columns.length(starts)
+            states = columns.join([columns.take(states, slice(even)), simulation.starts(rng, episodes - even)])
+    returns = np.zeros(episodes)
+    for stage in simulation.rollout(actor, states, problem.horizon, rng):
+        returns[stage.running] += problem.discount**stage.t * stage.rewards
     return returns

@@ -2,12 +2,14 @@
 
 from lowdata_gym.core.checks import checked
 from lowdata_gym.core.columns import Array, Column, Space
+from lowdata_gym.core.concatenation import concatenate
 from lowdata_gym.core.errors import LowDataError, counting_number
 from lowdata_gym.core.estimate import Estimate
 from lowdata_gym.core.features import split
 from lowdata_gym.core.policy import Actor, Policy, batched
 from lowdata_gym.core.problem import Lipschitz, Precision, Problem
-from lowdata_gym.core.transitions import Transitions, concatenate
+from lowdata_gym.core.simulator import Simulation, Simulator
+from lowdata_gym.core.transitions import Transitions
 
 __all__ = [
     "Actor",
@@ -19,6 +21,8 @@ __all__ = [
     "Policy",
     "Precision",
     "Problem",
+    "Simulation",
+    "Simulator",
     "Space",
     "Transitions",
     "batched",

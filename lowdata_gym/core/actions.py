@@ -9,7 +9,7 @@ from lowdata_gym.core.columns import Array, Space
 from lowdata_gym.core.errors import LowDataError
 
 
-def as_actions(space: Space, actions: Any, batch: tuple[int, ...] = ()) -> Any:
+def as_actions(space: Space | None, actions: Any, batch: tuple[int, ...] = ()) -> Any:
     """One action, or a `batch` of them: int64 for a Discrete space, float64 within bounds for a Box.
 
     Actions of other spaces are returned as they came.
@@ -53,6 +53,6 @@ def _choices(space: "spaces.Discrete[Any]", array: Array) -> Any:
     return array.astype(np.int64, copy=False)[()]
 
 
-def as_sent(space: Space, actions: Any) -> Any:
+def as_sent(space: Space | None, actions: Any) -> Any:
     """Checked actions in the dtype that their space declares, as an environment expects them."""
     return np.asarray(actions, space.dtype) if isinstance(space, spaces.Box) else actions

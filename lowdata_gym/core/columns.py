@@ -20,7 +20,8 @@ Column: TypeAlias = Any
 Space: TypeAlias = spaces.Space[Any]
 
 COMPOSITE = (spaces.Dict, spaces.Tuple)
-FIXED_SHAPE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+FINITE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+FIXED_SHAPE = (spaces.Box, *FINITE)
 
 
 def apply(function: Callable[..., Any], *columns: Column) -> Column:
@@ -45,6 +46,24 @@ def assemble(space: Space, parts: Iterable[Column]) -> Column:
     return dict(zip(space.keys(), parts, strict=True)) if isinstance(space, spaces.Dict) else tuple(parts)
 
 
+def leaf_spaces(space: Space) -> list[Space]:
+    """The space of each array of a column."""
+    return [leaf for member in members(space).values() for leaf in leaf_spaces(member)] or [space]
+
+
+def from_leaves(space: Space, arrays: Iterator[Array]) -> Column:
+    """The column whose arrays come in the order of `leaf_spaces`."""
+    parts = members(space)
+    return assemble(space, [from_leaves(member, arrays) for member in parts.values()]) if parts else next(arrays)
+
+
+def as_declared(space: Space, column: Column) -> Column:
+    """A copy of a column, in the dtypes that its space declares."""
+    if isinstance(column, np.ndarray):
+        return column.astype(object if column.dtype == object else space.dtype)
+    return assemble(space, (as_declared(member, column[key]) for key, member in members(space).items()))
+
+
 def leaves(column: Column) -> Iterator[Array]:
     """Every array of a column."""
     if isinstance(column, Mapping | tuple):
@@ -56,12 +75,28 @@ def leaves(column: Column) -> Iterator[Array]:
 
 def length(column: Column) -> int:
     """The number of rows."""
-    return len(next(leaves(column)))
+    return len(column if type(column) is np.ndarray else next(leaves(column)))
 
 
 def take(column: Column, index: Any) -> Column:
     """The rows at `index`; for one int, that row as the environment would give it."""
-    return apply(lambda array: array[index], column)
+    return column[index] if type(column) is np.ndarray else apply(lambda array: array[index], column)
+
+
+def put(column: Column, rows: Array, values: Column) -> Column:
+    """A copy of a column with other values on some rows."""
+
+    def replaced(old: Array, new: Array) -> Array:
+        result = old.astype(np.result_type(old, new))
+        result[rows] = new
+        return result
+
+    return apply(replaced, column, values)
+
+
+def batch_of_one(value: Any) -> Column:
+    """One value as a column."""
+    return apply(lambda part: np.asarray(part)[None], value)
 
 
 def join(columns: Sequence[Column]) -> Column:

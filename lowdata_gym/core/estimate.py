@@ -1,7 +1,6 @@
 """What an estimator returns."""
 
 from dataclasses import dataclass, field
-from statistics import NormalDist
 
 import numpy as np
 
@@ -32,12 +31,19 @@ class Estimate:
 
 
 def mean_of(returns: Array) -> Estimate:
-    """The mean of independent returns, with its normal interval."""
+    """The mean of independent returns, with Student's interval."""
     mean = float(returns.mean())
     if len(returns) < 2:
         return Estimate(mean, returns)
-    margin = NormalDist().inv_cdf((1 + LEVEL) / 2) * standard_error(returns)
+    margin = student_quantile(len(returns) - 1) * standard_error(returns)
     return Estimate(mean, returns, (mean - margin, mean + margin))
+
+
+def student_quantile(freedom: float, level: float = LEVEL) -> float:
+    """How many standard errors an interval reaches to each side."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
 
 
 def standard_error(returns: Array) -> float:

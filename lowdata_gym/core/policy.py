@@ -1,9 +1,15 @@
-"""Policies as users write them, behind one way of calling."""
+"""The one type that every policy becomes, and the only place that reads a policy's signature."""
+
+from __future__ import annotations
 
 import copy
 import inspect
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
@@ -11,11 +17,29 @@ from gymnasium import spaces
 from lowdata_gym.core import columns
 from lowdata_gym.core.actions import as_actions
 from lowdata_gym.core.columns import Array, Column, Space
+from lowdata_gym.core.distributions import Certain, Distribution, Drawn, finite_range, uniform_probability
 from lowdata_gym.core.errors import LowDataError
+from lowdata_gym.core.problem import Problem
 from lowdata_gym.core.seeds import draw_seed
 
 Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array
 """`policy(t, state)` or `policy(state)`, either with an optional `rng`; or a list of actions by time."""
+
+Law: TypeAlias = Callable[[int, Column], Distribution]
+"""The distribution of the action, given the time and some states."""
+
+_MOST_ASKED_AGAIN = 256  # enough to catch a policy that strays once in forty; each later check asks half as many
+_FEWEST_ASKED_AGAIN = 16
+_ASKED_BLINDLY = 8
+_TIME_NAMES = ("t", "time", "step", "timestep")
+
+
+class Setting(NamedTuple):
+    """Where a policy acts. On its own, a policy may not know the spaces."""
+
+    observation_space: Space | None
+    action_space: Space | None
+    rng: np.random.Generator
 
 
 class Batched:
@@ -33,6 +57,46 @@ def batched(policy: Callable[..., Any]) -> Batched:
     return Batched(policy)
 
 
+class KnownPolicy(ABC):
+    """A policy that knows its probabilities. The library gives it the spaces and a generator; alone, it uses its own.
+
+    Attributes:
+        stochastic: Whether it can take several actions in one state.
+    """
+
+    stochastic = True
+
+    def __init__(self, action_space: Space | None, rng: np.random.Generator | int | None) -> None:
+        self._own = Setting(None, action_space, np.random.default_rng(rng))
+
+    @abstractmethod
+    def law(self, setting: Setting) -> Law:
+        """The policy in a setting, which it checks."""
+
+    @cached_property
+    def _alone(self) -> Law:
+        return self.law(self._own)
+
+    def __call__(self, t: int, state: Any, rng: np.random.Generator | None = None) -> Any:
+        """The action for one state."""
+        return columns.take(self.act_batch(t, columns.batch_of_one(state), rng), 0)
+
+    def act_batch(self, t: int, states: Column, rng: np.random.Generator | None = None) -> Column:
+        """An action for each of some states, stacked along a first axis."""
+        return self._alone(t, columns.apply(np.asarray, states)).sample(rng or self._own.rng)
+
+    def probability(self, t: int, states: Column, actions: Column) -> Array:
+        """The mass or density of each state's action."""
+        states, actions = columns.apply(np.asarray, states), columns.apply(np.asarray, actions)
+        if isinstance(actions, np.ndarray) and not actions.ndim:
+            return np.asarray(self.probability(t, columns.batch_of_one(states), actions[None])[0])
+        if (count := columns.length(actions)) != columns.length(states):
+            raise LowDataError(f"There are {columns.length(states)} states and {count} actions; give one a state.")
+        if (found := self._alone(t, states).probability(actions)) is None:
+            raise LowDataError("The inner policy is random and has no probabilities; write it with ld.categorical.")
+        return found
+
+
 class Actor:
     """Any policy as `actor(t, states)` for a column of states, or `actor.act(t, state)` for one.
 
@@ -41,79 +105,149 @@ class Actor:
     Attributes:
         batched: Whether the policy takes many states at once.
         takes_time: Whether the policy is told the time.
-        stochastic: Whether the policy takes a generator.
+        stochastic: Whether the policy is known to be random: it takes a generator, or `is_random` has caught it.
+        knows_probabilities: Whether the policy can state them.
         open_loop: The actions by time, if the policy is a list of them.
     """
 
     def __init__(
         self,
         policy: Policy | None,
-        observation_space: Space,
-        action_space: Space,
+        observation_space: Space | None,
+        action_space: Space | None,
         rng: np.random.Generator | None = None,
     ) -> None:
-        self._observation_space, self._action_space = observation_space, action_space
-        self._rng = np.random.default_rng(rng)
+        self.setting = Setting(observation_space, action_space, np.random.default_rng(rng))
         self.open_loop: Sequence[Any] | Array | None = None
         self.batched = hasattr(policy, "act_batch")
+        self._law: Law | None = None
+        self._probability = getattr(policy, "probability", None)
         self._function: Callable[..., Any]
         if policy is None:
-            self._random = copy.deepcopy(action_space)
-            self._random.seed(draw_seed(self._rng))
-            self._function = self._at_random
+            self._function = self._at_random(action_space)
+        elif isinstance(policy, KnownPolicy):
+            law = self._law = policy.law(self.setting)
+            self._function = lambda t, states: law(t, states).sample(self.setting.rng)
         elif callable(policy):
             self._function = getattr(policy, "act_batch", policy)
         elif isinstance(policy, list | tuple | range | np.ndarray):
             self.open_loop, self._function = policy, self._in_sequence
         else:
             raise LowDataError(f"A policy is a function (t, state) or a list of actions, not {policy!r}.")
-        self.takes_time, self._takes_rng = _calling_convention(self._function)
-        self.stochastic = self._takes_rng or policy is None
+        self._is_uniform = policy is None
+        self.takes_time, self._takes_rng = calling_convention(self._function)
+        stated = getattr(policy, "stochastic", None)
+        self.stochastic = stated if isinstance(stated, bool) else self._takes_rng or policy is None
+        self.knows_probabilities = callable(self._probability)
+        self._asked_again = _MOST_ASKED_AGAIN
+
+    @staticmethod
+    def of(policy: Policy | None, problem: Problem, rng: np.random.Generator | None = None) -> Actor:
+        """A policy in a problem. A list with an action for each state, and not for each step, is refused."""
+        space = problem.observation_space
+        if isinstance(policy, list | tuple | np.ndarray) and isinstance(space, columns.FINITE):
+            states = math.prod(finite_range(space)[1].ravel().tolist())
+            if len(policy) == states > 1 and states != problem.known_horizon:
+                raise LowDataError(
+                    f"The policy lists {states} actions, one for each state, and a list is a plan with one for each "
+                    "step; for actions by state, use ld.table_policy(actions)."
+                )
+        return Actor(policy, space, problem.action_space, rng)
 
     def act(self, t: int, state: Any) -> Any:
         """The action for one state."""
         if self.batched:
-            return columns.take(self(t, columns.stack(self._observation_space, [state])), 0)
-        return as_actions(self._action_space, self._call(t, state))
+            return columns.take(self(t, self.stacked(state)), 0)
+        return as_actions(self.setting.action_space, self._call(t, state))
 
-    def act_blindly(self, t: int, stand_in: object) -> Any:
-        """The action when the policy is handed `stand_in`, as it is, for one state or a batch of one."""
-        action = as_actions(self._action_space, self._call(t, stand_in), (1,) * self.batched)
-        return action[0] if self.batched else action
+    def stacked(self, state: Any) -> Column:
+        """One state as a column."""
+        space = self.setting.observation_space
+        return columns.batch_of_one(state) if space is None else columns.stack(space, [state])
 
     def __call__(self, t: int, states: Column) -> Column:
-        count, space = columns.length(states), self._action_space
+        count, space = columns.length(states), self.setting.action_space
         states = columns.apply(np.array, states)  # the policy may write to what it is given
         if self.batched:
             return as_actions(space, self._call(t, states), (count,))
         if count == 1 and isinstance(space, spaces.Box | spaces.Discrete):
             return np.asarray(self.act(t, columns.take(states, 0)))[None]
-        if self.open_loop is not None:
-            return columns.take(columns.stack(space, [self.act(t, None)]), np.zeros(count, int))
-        if self._function == self._at_random and (drawn := self._many_at_random(count)) is not None:
+        if self._is_uniform and (drawn := self._many_at_random(count)) is not None:
             return drawn
+        if self.open_loop is not None:
+            return columns.take(self._gathered([self.act(t, None)]), np.zeros(count, int))
         rows = states if isinstance(states, np.ndarray) else (columns.take(states, i) for i in range(count))
-        if not count or not isinstance(space, spaces.Box | spaces.Discrete):
-            return columns.stack(space, [copy.deepcopy(self._call(t, state)) for state in rows])
-        chosen = [np.array(self._call(t, state)) for state in rows]
+        snapshot = np.array if isinstance(space, spaces.Box | spaces.Discrete) else copy.deepcopy
+        return self._gathered([snapshot(self._call(t, state)) for state in rows])
+
+    def _gathered(self, chosen: list[Any]) -> Column:
+        """Single actions as a checked column."""
+        space = self.setting.action_space
+        if space is None:
+            return np.array(chosen)
+        if not chosen or not isinstance(space, spaces.Box | spaces.Discrete):
+            return columns.stack(space, chosen)
         if len({action.shape for action in chosen}) > 1:
             chosen = [as_actions(space, action) for action in chosen]
         as_actions(space, chosen[0])  # so that an error speaks of one action
-        return as_actions(space, chosen, (count,))
+        return as_actions(space, chosen, (len(chosen),))
+
+    def distribution(self, t: int, states: Column) -> Distribution:
+        """That of the action in each state, as far as it is known."""
+        if self._law is not None:
+            return self._law(t, columns.apply(np.array, states))
+        actions = self(t, states)
+        if callable(stated := self._probability):
+            return _Stated(actions, lambda given: stated(t, states, given))
+        return Drawn(actions) if self.is_random(t, states) else Certain(actions)
+
+    def is_random(self, t: int, states: Column) -> bool:
+        """Whether the policy is stochastic. One that has its own generator is caught by being asked again."""
+        if not (self.stochastic or self.open_loop is not None) and (count := columns.length(states)):
+            asked = np.linspace(0, count - 1, min(count, self._asked_again // 2)).astype(int)
+            again = np.arange(self._asked_again) % len(asked)
+            answers = self(t, columns.take(states, asked[again]))
+            self.stochastic = not all(columns.leaves(columns.apply(_agree, answers, columns.take(answers, again))))
+            self._asked_again = max(self._asked_again // 2, _FEWEST_ASKED_AGAIN)
+        return self.stochastic
+
+    def blind_actions(self, horizon: int, states: Column) -> list[Any] | None:
+        """The actions by time, if the policy gives the same ones without looking at a state as it does in `states`."""
+        if self.open_loop is not None:
+            return [self.act(t, None) for t in range(horizon)]
+        batch = (1,) if self.batched else ()
+        stand_in = _Unreadable(batch + states.shape[1:])
+        try:
+            asked = [
+                [as_actions(self.setting.action_space, self._call(t, stand_in), batch) for _ in range(_ASKED_BLINDLY)]
+                for t in range(horizon)
+            ]
+        except Exception:  # a real fault shows when the policy is next asked, with a real state
+            self(0, states[:1])
+            return None
+        self.stochastic |= any(np.ptp(answers, axis=0).any() for answers in asked)
+        plan = [answers[0][0] if batch else answers[0] for answers in asked]
+        return plan if all((self(t, states) == action).all() for t, action in enumerate(plan)) else None
 
     def _call(self, t: int, state: Any) -> Any:
         arguments = (t, state) if self.takes_time else (state,)
-        return self._function(*arguments, rng=self._rng) if self._takes_rng else self._function(*arguments)
+        return self._function(*arguments, rng=self.setting.rng) if self._takes_rng else self._function(*arguments)
 
-    def _at_random(self, state: Any) -> Any:
-        return self._random.sample()
+    def _at_random(self, space: Space | None) -> Callable[[Any], Any]:
+        if space is None:
+            raise LowDataError("Random actions need their space; give action_space=.")
+        own = copy.deepcopy(space)
+        own.seed(draw_seed(self.setting.rng))
+        if (probability := uniform_probability(space)) is not None:
+            self._probability = lambda t, states, actions: np.full(columns.length(actions), probability)
+        return lambda state: own.sample()
 
     def _many_at_random(self, count: int) -> Array | None:
-        space = self._action_space
+        space, rng = self.setting.action_space, self.setting.rng
         if isinstance(space, spaces.Discrete):
-            return self._rng.integers(space.start, space.start + space.n, count)
+            return rng.integers(space.start, space.start + space.n, count)
         if isinstance(space, spaces.Box) and space.is_bounded() and space.low.dtype.kind == "f":
-            return self._rng.uniform(space.low, space.high, (count, *space.shape))
+            return rng.uniform(space.low, space.high, (count, *space.shape))
         return None
 
     def _in_sequence(self, t: int, state: Any) -> Any:
@@ -123,18 +257,51 @@ class Actor:
         return self.open_loop[t]
 
 
-def _calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:
+def calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:
     """Whether a policy takes the time before the state, and whether it takes `rng`."""
     signature = inspect.signature(function)
     parameters = [p for p in signature.parameters.values() if p.name != "rng"]
     keywords = {"rng": None} if "rng" in signature.parameters else {}
-    time_names = ("t", "time", "step", "timestep")
-    named_time = [i for i, p in enumerate(parameters) if p.name in time_names and (i == 0 or p.default is p.empty)]
+    times = [i for i, p in enumerate(parameters) if p.name in _TIME_NAMES and (i == 0 or p.default is p.empty)]
     open_ended = bool(parameters) and parameters[0].kind is inspect.Parameter.VAR_POSITIONAL
-    for count in () if any(named_time) else (2,) if named_time or open_ended else (1, 2):
-        try:
-            signature.bind(*range(count), **keywords)
-        except TypeError:
-            continue
-        return count == 2, bool(keywords)
+    if times in ([], [0]):
+        for count in (2,) if times or open_ended else (1, 2):
+            try:
+                signature.bind(*range(count), **keywords)
+            except TypeError:
+                continue
+            return count == 2, bool(keywords)
     raise LowDataError(f"A policy takes (t, state) or (state), and optionally rng; this one takes {signature}.")
+
+
+@dataclass
+class _Stated(Certain):
+    """One draw in each state, from a policy that has a `probability` of its own."""
+
+    stated: Callable[[Column], Any]
+
+    def probability(self, actions: Column) -> Array | None:
+        found = self.stated(actions)
+        return None if found is None else np.asarray(found, np.float64).reshape(columns.length(actions))
+
+
+class _Unreadable:
+    """A state that has a shape and no values. A policy that acts on it cannot depend on the state."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("the policy read the state")
+
+    __array__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __reduce__ = _refuse
+
+
+def _agree(first: Array, second: Array) -> bool:
+    """Whether answers are the same, but for the arithmetic of a network, which can depend on the place in a batch."""
+    if first.dtype.kind == "f":
+        return bool(np.abs(first - second).max() <= 1e-5 * np.abs(first).max())
+    return bool(columns.equal_rows(first, second).all())

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
+from lowdata_gym.core.distributions import finite_range
 from lowdata_gym.core.errors import LowDataError, counting_number
-from lowdata_gym.core.wrappers import spaces_of, step_limit, system_of
+from lowdata_gym.core.wrappers import simulation_of, spaces_of, step_limit
 
 
 class Rows(Protocol):
@@ -95,6 +96,7 @@ class Problem:
         lipschitz: The constants if stated, else None. Never inferred.
         notes: Sentences on what was read off the data for want of a statement.
         precision: How exact the data's numbers are if stated, else None.
+        starts_are_drawn: Whether the starts are only a sample of a simulator's.
     """
 
     observation_space: Space
@@ -107,9 +109,12 @@ class Problem:
     lipschitz: Lipschitz | None = None
     notes: tuple[str, ...] = ()
     precision: Precision | None = None
+    starts_are_drawn: bool = False
 
     def __post_init__(self) -> None:
         if self.known_starts is not None:
+            if isinstance(self.known_starts, list | Real):
+                vars(self)["known_starts"] = as_states("known_starts", self.observation_space, self.known_starts)
             vars(self)["known_starts"] = columns.frozen(self.known_starts)
         if self.known_horizon is not None:
             vars(self)["known_horizon"] = counting_number("horizon", self.known_horizon)
@@ -187,6 +192,7 @@ class Problem:
             problem = source if isinstance(source, Problem) else _of_environment(source)
         stated: dict[str, Any] = {
             "known_starts": None if start is None else as_states("start", problem.observation_space, start),
+            "starts_are_drawn": None if start is None else False,
             "known_horizon": horizon,
             "discount": discount,
             "region": region,
@@ -231,9 +237,9 @@ def _require_one_a_coordinate(name: str, errors: Any, space: Space) -> None:
 def _of_environment(env: Any) -> Problem:
     if not isinstance(env, gym.Env | gym.vector.VectorEnv):
         raise LowDataError(f"Problem.of takes an environment or Transitions, not {type(env).__name__}.")
-    if (system := system_of(env)) is not None:
-        problem: Problem = system.problem
-        return replace(problem, known_horizon=step_limit(env))
+    if (simulation := simulation_of(env)) is not None:
+        problem: Problem = simulation.problem
+        return replace(problem, known_horizon=step_limit(env) or problem.known_horizon)
     states, actions = spaces_of(env)
     region = states if isinstance(states, spaces.Box) and states.is_bounded() else None
     return Problem(states, actions, known_horizon=step_limit(env), region=region)
@@ -253,7 +259,8 @@ def as_states(name: str, space: Space, given: Any) -> Column:
         if isinstance(space, spaces.Box):
             return array if array.dtype.kind == "f" else array.astype(np.float64)
         whole = array.astype(space.dtype)
-        if (whole != array).any() or not all(map(space.contains, whole)):
+        first, counts = finite_range(space)
+        if ((whole != array) | (whole < first) | (whole >= first + counts)).any():
             raise LowDataError(f"{name} {given!r} is outside {space}.")
         return whole
     several = isinstance(given, list) and not space.contains(given)

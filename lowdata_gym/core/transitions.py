@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,10 +16,12 @@ from gymnasium import spaces
 from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.errors import LowDataError
-from lowdata_gym.core.infos import as_infos, join_infos
+from lowdata_gym.core.infos import as_infos
 from lowdata_gym.core.problem import Problem
 
 COLUMNS = ("observations", "actions", "rewards", "next_observations", "terminations", "truncations", "timesteps")
+PROBABILITY = "probability"
+"""The info that holds the probabilities."""
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -43,6 +46,10 @@ class Transitions:
         observation_space: As declared. Undeclared, one integer a row is Discrete and the rest a Box.
         action_space: Likewise.
         problem: The `Problem` stored with the data, or None.
+        probabilities: The mass or density with which each action was chosen; None unless every row has one. They
+            are `infos["probability"]`.
+        observation_names: The name of each number of a state, or None.
+        action_labels: The label of each discrete action, or None.
     """
 
     observations: Column
@@ -74,6 +81,9 @@ class Transitions:
         observation_space: Space | None = None,
         action_space: Space | None = None,
         problem: Problem | None = None,
+        probabilities: Any = None,
+        observation_names: Sequence[str] | None = None,
+        action_labels: Sequence[str] | None = None,
     ) -> None:
         if problem is not None:
             observation_space = problem.observation_space if observation_space is None else observation_space
@@ -98,14 +108,49 @@ class Transitions:
         }
         _require_equal_lengths(made)
         made["truncations"], made["timesteps"] = _episode_marks(made, numbered=timesteps is not None)
+        if action_space is None:
+            action_space = columns.space_of(made["actions"])
+            if action_labels and isinstance(action_space, spaces.Discrete) and action_space.n < len(action_labels):
+                action_space = spaces.Discrete(len(action_labels), start=action_space.start)
+        infos = dict(infos or {})
+        if probabilities is not None:
+            infos[PROBABILITY] = _probabilities(probabilities, count, action_space)
         vars(self).update(
             columns.frozen(made),
-            infos=columns.frozen(as_infos(infos or {}, count)),
+            infos=columns.frozen(as_infos(infos, count)),
             metadata=copy.deepcopy(dict(metadata or {})),
             observation_space=observation_space,
-            action_space=columns.space_of(made["actions"]) if action_space is None else action_space,
+            action_space=action_space,
             problem=problem,
         )
+        for key, names in (("observation_names", observation_names), ("action_labels", action_labels)):
+            if names is not None:
+                self.metadata[key] = _names(key, names, self._count_of(key))
+
+    @cached_property
+    def probabilities(self) -> Array | None:
+        try:
+            return _probabilities(self.infos[PROBABILITY], len(self), self.action_space)
+        except (KeyError, LowDataError):
+            return None
+
+    @property
+    def observation_names(self) -> tuple[str, ...] | None:
+        return self._named("observation_names")
+
+    @property
+    def action_labels(self) -> tuple[str, ...] | None:
+        return self._named("action_labels")
+
+    def _named(self, key: str) -> tuple[str, ...] | None:
+        names = self.metadata.get(key)
+        return tuple(names) if isinstance(names, list | tuple) and len(names) == self._count_of(key) else None
+
+    def _count_of(self, key: str) -> int:
+        """How many names or labels there are to give."""
+        if key == "action_labels":
+            return int(self.action_space.n) if isinstance(self.action_space, spaces.Discrete) else 0
+        return sum(math.prod(array.shape[1:]) for array in columns.leaves(self.observations))
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -148,57 +193,23 @@ class Transitions:
         return [slice(start, end) for start, end in pairwise([0, *ends.tolist()])]
 
     def replace(self, **changes: Any) -> Transitions:
-        """A copy with some of the constructor's arguments changed."""
+        """A copy with some of the constructor's arguments changed.
+
+        New infos or metadata leave the probabilities, names and labels as they are; None removes those.
+        """
+        metadata = dict(changes.get("metadata", self.metadata) or {})
+        for key in ("observation_names", "action_labels"):
+            if key in changes:
+                metadata.pop(key, None)
+            elif key in self.metadata:
+                metadata.setdefault(key, self.metadata[key])
+        infos = dict(changes.get("infos", self.infos) or {})
+        if "probabilities" in changes:
+            infos.pop(PROBABILITY, None)
+        elif self.probabilities is not None and len(changes.get("rewards", self.rewards)) == len(self):
+            infos.setdefault(PROBABILITY, self.infos[PROBABILITY])
+        changes |= {"metadata": metadata, "infos": infos}
         return replace(self, **changes)
-
-
-def concatenate(parts: Iterable[Transitions]) -> Transitions:
-    """The rows of several datasets in order. The problem and metadata stay where the parts agree."""
-    parts = list(parts)
-    if not parts:
-        raise LowDataError("There is nothing to concatenate; give at least one dataset.")
-    first = parts[0]
-    problem = first.problem if all(part.problem == first.problem for part in parts) else None
-    return Transitions(
-        observation_space=_shared_space("observation", [part.observation_space for part in parts]),
-        action_space=_shared_space("action", [part.action_space for part in parts]),
-        **{name: columns.join([_fitted(part, name, first) for part in parts]) for name in COLUMNS},
-        infos=join_infos([part.infos for part in parts], [len(part) for part in parts]),
-        metadata={
-            key: value
-            for key, value in first.metadata.items()
-            if all(key in part.metadata and columns.same_value(part.metadata[key], value) for part in parts)
-        },
-        problem=problem,
-    )
-
-
-def _fitted(part: Transitions, name: str, like: Transitions) -> Column:
-    """A part's column in the shape that `like` has, where (n,) meets (n, 1)."""
-    column, model = getattr(part, name), getattr(like, name)
-    return column.reshape(len(part), *model.shape[1:]) if isinstance(model, np.ndarray) else column
-
-
-def _shared_space(kind: str, given: list[Space]) -> Space:
-    """One space that holds the values of all."""
-    shared = given[0]
-    for space in given[1:]:
-        if space == shared:
-            continue
-        if isinstance(shared, spaces.Discrete) and isinstance(space, spaces.Discrete):
-            start = min(shared.start, space.start)
-            shared = spaces.Discrete(max(shared.start + shared.n, space.start + space.n) - start, start=start)
-        elif (
-            isinstance(shared, spaces.Box)
-            and isinstance(space, spaces.Box)
-            and (np.squeeze(shared.low).shape == np.squeeze(space.low).shape)
-        ):
-            low = np.minimum(shared.low, space.low.reshape(shared.shape))
-            high = np.maximum(shared.high, space.high.reshape(shared.shape))
-            shared = spaces.Box(np.asarray(low), np.asarray(high), dtype=low.dtype.type)
-        else:
-            raise LowDataError(f"The datasets have different {kind} spaces: {shared} and {space}.")
-    return shared
 
 
 def _listed(array: Array) -> Any:
@@ -210,6 +221,27 @@ def _scalars(name: str, values: Any) -> Array:
     if array.size != len(array):
         raise LowDataError(f"{name} must have one number a row, not shape {array.shape[1:]}.")
     return array.reshape(len(array))
+
+
+def _probabilities(values: Any, count: int, action_space: Space) -> Array:
+    array = _scalars("probabilities", values)
+    if len(array) != count:
+        raise LowDataError(f"There are {len(array)} probabilities and {count} rewards; give one a row.")
+    most = 1 + 1e-6 if isinstance(action_space, columns.FINITE) else np.finfo(np.float64).max
+    if (wrong := np.flatnonzero(~((array > 0) & (array <= most)))).size:
+        raise LowDataError(
+            f"A logged action's probability must be above 0, and for a discrete one at most 1; row {wrong[0]} has "
+            f"{array[wrong[0]]}."
+        )
+    return array.astype(np.float64, copy=False)
+
+
+def _names(key: str, given: Sequence[str], count: int) -> list[str]:
+    names = [given] if isinstance(given, str) else list(map(str, given))
+    if len(set(names)) != count or len(names) != count:
+        what = "discrete actions" if key == "action_labels" else "numbers in a state"
+        raise LowDataError(f"{key} must be {count} different names, as there are so many {what}; got {names}.")
+    return names
 
 
 def _flags(name: str, values: Any, count: int) -> Array:

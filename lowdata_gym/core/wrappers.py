@@ -1,7 +1,7 @@
 """What the wrappers around an environment do to it."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from gymnasium import vector, wrappers
 
@@ -12,6 +12,15 @@ _PASSIVE = (
     wrappers.RenderCollection,
     wrappers.TimeLimit,
 )
+_OURS: set[type] = set()
+
+Class = TypeVar("Class", bound=type)
+
+
+def transparent(cls: Class) -> Class:
+    """Mark a wrapper of ours that changes nothing, or an environment of ours that only hosts a simulator."""
+    _OURS.add(cls)
+    return cls
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -22,9 +31,9 @@ def layers(env: Any) -> Iterator[Any]:
         yield env
 
 
-def system_of(env: Any) -> Any:
-    """The system inside `env`, or None where there is none or a wrapper may change what it does."""
-    return env.unwrapped.system if _is_ours(env.unwrapped) and is_passive(env) else None
+def simulation_of(env: Any) -> Any:
+    """The `Simulation` inside `env`, or None where there is none or a wrapper may change what it does."""
+    return env.unwrapped.simulation if _is_ours(env.unwrapped) and is_passive(env) else None
 
 
 def is_passive(env: Any) -> bool:
@@ -33,7 +42,7 @@ def is_passive(env: Any) -> bool:
 
 
 def _is_ours(layer: Any) -> bool:
-    return "transparent" in vars(type(layer))  # not inherited, as a subclass may override `step`
+    return type(layer) in _OURS  # not a subclass, which may override `step`
 
 
 def step_limit(env: Any) -> int | None:
@@ -42,13 +51,19 @@ def step_limit(env: Any) -> int | None:
     For a vector environment it is the limit that all members share, if they do.
     """
     inner = env.unwrapped
-    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)]
+    limits: list[int | None] = [
+        layer._max_episode_steps for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)
+    ]
     if _is_ours(inner):
         limits.append(inner.horizon)
     elif isinstance(inner, vector.VectorEnv):
         shared = set(_limits_of_members(inner))
-        limits += [limit for limit in shared if limit is not None and len(shared) == 1]
-    return min(limits, default=None)
+        limits += shared if len(shared) == 1 else ()
+    return _shortest(limits)
+
+
+def _shortest(limits: Iterable[int | None]) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 def _limits_of_members(env: Any) -> list[int | None]:
@@ -62,7 +77,7 @@ def _limits_of_members(env: Any) -> list[int | None]:
         for layer, attribute in (("<TimeLimit<", "_max_episode_steps"), ("<SystemEnv", "horizon")):
             if all(layer in name for name in names):
                 known.append(list(env.get_attr(attribute)))
-    return [min(limits) for limits in zip(*known, strict=True)] or [None]
+    return [_shortest(limits) for limits in zip(*known, strict=True)] or [None]
 
 
 def spaces_of(env: Any) -> tuple[Any, Any]:

@@ -145,6 +145,7 @@ def _describe_problem(problem: Problem) -> dict[str, Any]:
         "deterministic": plain(problem.deterministic),
         "lipschitz": problem.lipschitz and plain(asdict(problem.lipschitz)),
         "notes": problem.notes,
+        "starts_are_drawn": problem.starts_are_drawn,
     } | ({} if problem.precision is None else {"precision": asdict(problem.precision)})
 
 
@@ -162,6 +163,7 @@ def _build_problem(described: Mapping[str, Any]) -> Problem:
         described["lipschitz"] and Lipschitz(**described["lipschitz"]),
         tuple(described["notes"]),
         Precision(**described["precision"]) if "precision" in described else None,
+        described.get("starts_are_drawn", False),
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.wrappers import layers
+from lowdata_gym.envs.registration import DefaultLimit
 
 DESCRIBED = ("env_id", "env_kwargs", "unstored_arguments", "wrappers")
 """What `provenance` says about an environment."""
@@ -33,7 +34,8 @@ def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dic
     """
     spec = env.unwrapped.spec
     arguments = dict(spec.kwargs) if spec else {}
-    wrappers = [type(layer).__name__ for layer in layers(env)][:-1]
+    asked_for = [layer for layer in layers(env) if not isinstance(vars(layer).get("_max_episode_steps"), DefaultLimit)]
+    wrappers = [type(layer).__name__ for layer in asked_for[:-1]]
     if hasattr(env, "num_envs") and spec:
         wrappers += [getattr(w, "__name__", type(w).__name__) for w in reversed(arguments.get("wrappers", ()))]
         arguments = {name: value for name, value in arguments.items() if name not in _VECTOR_ARGUMENTS}

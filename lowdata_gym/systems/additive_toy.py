@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Lipschitz, Problem, counting_number
-from lowdata_gym.systems.system import Step, Trail, box, widened
+from lowdata_gym.core.simulator import Step, Trail
+from lowdata_gym.systems.system import box, widened
 
 MOVES = np.array([-0.2, -0.1, 0.0, 0.1, 0.2])
 OPTIMAL_PLAN = (4, 4, 4)
@@ -20,6 +21,8 @@ class AdditiveToy:
         horizon: The number of steps in an episode.
     """
 
+    steps_singly = True
+
     def __init__(self, horizon: int = 3) -> None:
         region = box([-1], [1])
         self.problem = Problem(
@@ -31,9 +34,6 @@ class AdditiveToy:
             deterministic=True,
             lipschitz=Lipschitz(dynamics=1.0, reward=1.0),
         )
-
-    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> None:
-        return None
 
     def step(self, states: Array, actions: Array, disturbances: None) -> Step:
         y = states.T[0] + MOVES[actions]

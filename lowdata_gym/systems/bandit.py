@@ -7,7 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, LowDataError, Problem, columns
-from lowdata_gym.systems.system import Step, Trail, non_negative
+from lowdata_gym.core.simulator import Step, Trail
+from lowdata_gym.systems.system import non_negative
 
 
 class Bandit:
@@ -19,6 +20,8 @@ class Bandit:
         width: The width of the uniform distribution.
         horizon: The number of rounds in an episode.
     """
+
+    steps_singly = True
 
     def __init__(
         self,

@@ -7,7 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Problem, batched
-from lowdata_gym.systems.system import Step, Trail, box
+from lowdata_gym.core.compiling import cached
+from lowdata_gym.core.simulator import Step, Trail
+from lowdata_gym.systems.system import box
 
 NAMES = ("T1", "T2", "I1", "I2", "V", "E")
 START = np.array([163573.0, 5, 11945, 46, 63919, 24])
@@ -29,6 +31,8 @@ class HIVTreatment:
         horizon: The number of five-day steps in an episode.
     """
 
+    steps_singly = True
+
     def __init__(self, horizon: int = 200) -> None:
         self.problem = Problem(
             box([_FLOOR] * 6, [9] * 6),
@@ -38,9 +42,6 @@ class HIVTreatment:
             region=box([5, -1, -1, -1, 0, 1], [6, 3.5, 5.5, 3.5, 6.5, 5.6]),
             deterministic=True,
         )
-
-    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> None:
-        return None
 
     def step(self, states: Array, actions: Array, disturbances: None) -> Step:
         counts, doses = np.power(10.0, states, order="C"), DOSES[actions]
@@ -66,7 +67,7 @@ def threshold_policy(t: int, states: Array) -> Array:
     return np.where(states[:, 4] > 3, 3, 0)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@cached(numba.njit)
 def _rates(state: Array, e1: float, e2: float, out: Array) -> None:
     t1, t2, i1, i2, v, e = state[0], state[1], state[2], state[3], state[4], state[5]
     i = i1 + i2
@@ -94,7 +95,7 @@ _STAGES = np.array(
 _ERROR = np.array([71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40])
 
 
-@numba.njit(cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@cached(numba.njit, error_model="numpy")
 def _integrate(counts: Array, doses: Array) -> None:
     """Advance each row by five days, in place. The step shrinks where the equations are stiff."""
     rates, trial = np.empty((7, 6)), np.empty(6)

@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Lipschitz, Problem, counting_number
-from lowdata_gym.systems.system import Step, Trail, box, draw_walk, widened
+from lowdata_gym.core.compiling import cached
+from lowdata_gym.core.simulator import Step, Trail
+from lowdata_gym.systems.system import box, draw_walk, widened
 
 START = np.array([0.35, 0.65])
 MOVES = np.array([[-0.1, 0.0], [0.1, 0.0], [0.0, -0.1], [0.0, 0.1]])
@@ -35,6 +37,8 @@ class PuddleWorld:
         horizon: The number of steps in an episode.
     """
 
+    steps_singly = True
+
     def __init__(self, horizon: int = 25) -> None:
         region = box(START - 2.5, START + 2.5)
         self.problem = Problem(
@@ -46,9 +50,6 @@ class PuddleWorld:
             deterministic=True,
             lipschitz=Lipschitz(dynamics=1.0, reward=10_000.0),
         )
-
-    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> None:
-        return None
 
     def step(self, states: Array, actions: Array, disturbances: None) -> Step:
         return states + MOVES.take(actions, axis=0), reward(states[..., 0], states[..., 1]), False
@@ -64,7 +65,7 @@ class PuddleWorld:
         draw_walk(axes, trail.states)
 
 
-@numba.vectorize(["f8(f8, f8)"], cache=True)  # type: ignore[untyped-decorator]
+@cached(numba.vectorize, ["f8(f8, f8)"])
 def reward(x: Any, y: Any) -> Any:
     """Σ weight × exp(-(x - mx)²/2vx - (y - my)²/2vy) / (2π sqrt(vx vy))."""
     total = 0.0

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.core import Array, Lipschitz, Problem, batched
-from lowdata_gym.systems.system import Step, Trail, box, non_negative
+from lowdata_gym.core.simulator import Step, Trail
+from lowdata_gym.systems.system import box, non_negative
 
 
 class SinSystem:
@@ -18,6 +19,8 @@ class SinSystem:
         noise_width: One w, uniform on ±noise_width/2, enters both. 0 makes the system deterministic.
         horizon: The number of steps in an episode.
     """
+
+    steps_singly = True
 
     def __init__(self, noise_width: float = 0.1, horizon: int = 15) -> None:
         self.noise_width = non_negative("noise_width", noise_width)

@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Problem, batched
-from lowdata_gym.systems.system import Step, Trail, box, draw_walk, non_negative
+from lowdata_gym.core.compiling import cached
+from lowdata_gym.core.simulator import Step, Trail
+from lowdata_gym.systems.system import box, draw_walk, non_negative
 
 MOVES = np.array([[-0.05, 0.0], [0.05, 0.0], [0.0, -0.05], [0.0, 0.05]])
 PUDDLES = (((0.1, 0.45), (0.75, 0.75)), ((0.45, 0.45), (0.4, 0.8)))  # each segment's extent in x and in y
@@ -24,6 +26,8 @@ class SuttonPuddle:
         noise: The deviation of the Gaussian noise on each axis.
         horizon: The most steps in an episode.
     """
+
+    steps_singly = True
 
     def __init__(self, noise: float = 0.01, horizon: int = 60) -> None:
         self.noise = non_negative("noise", noise)
@@ -52,7 +56,7 @@ class SuttonPuddle:
         draw_walk(axes, trail.states)
 
 
-@numba.vectorize(["f8(f8, f8)"], cache=True)  # type: ignore[untyped-decorator]
+@cached(numba.vectorize, ["f8(f8, f8)"])
 def depth(x: Any, y: Any) -> Any:
     """The sum over puddles of 0.1 minus the distance to its segment, where that is positive."""
     total = 0.0

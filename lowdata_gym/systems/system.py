@@ -1,40 +1,14 @@
-"""What a system provides, and the pieces that systems share."""
+"""The pieces that systems share."""
 
 import math
 from numbers import Real
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from lowdata_gym.core import Array, LowDataError, Problem
-
-Step = tuple[Array, Array, Array | bool]
-"""Next states, rewards and terminations; a system that never terminates gives False."""
-
-
-class Trail(NamedTuple):
-    """An episode so far: t + 1 states, and t actions and rewards."""
-
-    states: Array
-    actions: Array
-    rewards: Array
-
-
-class System(Protocol):
-    """Dynamics with no state of their own. Arrays have a leading batch axis, or none for a single step."""
-
-    problem: Problem
-
-    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Any:
-        """All the randomness of one step."""
-
-    def step(self, states: Array, actions: Array, disturbances: Any) -> Step:
-        """The outcome, as new arrays, of valid states and actions."""
-
-    def draw(self, axes: Any, trail: Trail) -> None:
-        """Draw the system and an episode on Matplotlib axes."""
+from lowdata_gym.core import Array, LowDataError
 
 
 def box(low: ArrayLike, high: ArrayLike) -> spaces.Box:

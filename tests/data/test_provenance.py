@@ -65,7 +65,7 @@ def test_each_appended_part_keeps_its_own_settings(crashes):
 def test_appending_under_the_same_settings_makes_no_parts():
     for _ in range(2):
         data = ld.record(gym.make("Pendulum-v1", g=1.6), 2, path="a.h5", mode="append")
-    assert (data.metadata["env_kwargs"], data.infos, data.problem.horizon) == ({"g": 1.6}, {}, 200)
+    assert (data.metadata["env_kwargs"], list(data.infos), data.problem.horizon) == ({"g": 1.6}, ["probability"], 200)
 
 
 def test_a_writers_metadata_is_kept_by_part():

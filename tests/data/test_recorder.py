@@ -366,7 +366,7 @@ def test_a_masked_value_is_a_gap_or_an_error():
 
 
 def test_infos_with_our_names_are_kept_beside_ours():
-    infos = ld.record(Counter(infos=[{"reset_info": 1, "recording_part": 2}]), 1).infos
+    infos = ld.record(Counter(infos=[{"reset_info": 1, "recording_part": 2}]), 1, [[0]]).infos
     assert {key: value.tolist() for key, value in infos.items()} == {"env_reset_info": [1], "env_recording_part": [2]}
 
 

@@ -106,7 +106,7 @@ def _estimate(
 ) -> float:
     problem = checked(data, problem)
     horizon, space = problem.horizon, problem.action_space
-    actor, plain = Actor(policy, problem.observation_space, space, rng), _encoded(problem, data.observations)
+    actor, plain = Actor.of(policy, problem, rng), _encoded(problem, data.observations)
     centre, scale, unit = plain.mean(axis=0), plain.std(axis=0) + 1e-6, np.abs(data.rewards).mean() or 1.0
 
     def timed(t: int, states: Column) -> Array:

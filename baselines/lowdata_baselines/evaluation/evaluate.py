@@ -45,7 +45,7 @@ def evaluate(
     """
     problem = checked(data, problem)
     rng = np.random.default_rng(0 if rng is None else rng)
-    actor = Actor(policy, problem.observation_space, problem.action_space, rng)
+    actor = Actor.of(policy, problem, rng)
     distance = Distance(data, problem, raw=False)
     distance.known_points(problem.starts, actor(0, problem.starts))
     with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
@@ -57,7 +57,7 @@ def evaluate(
             rollouts = roll_out(dynamics, problem, actor, _paths(_MORE * dynamics.budget, problem), rng)
 
     means, monte_carlo_variance = interval.by_start(rollouts)
-    if _starts_are_a_sample(data, problem):
+    if problem.starts_are_drawn or _starts_are_a_sample(data, problem):
         variance += means.var(ddof=1) / columns.length(problem.starts)
     below, above = interval.margins(variance + monte_carlo_variance, rollouts, data.rewards, dynamics.generalises)
     value = float(rollouts.returns.mean())

@@ -8,6 +8,7 @@ from lowdata_baselines.learning.regression import QFunction, Regression
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import (
     Actor,
+    Column,
     Estimate,
     LowDataError,
     Policy,
@@ -41,14 +42,14 @@ def fqi_pe(
         rng: For the regressor and a stochastic policy.
     """
     problem, rng = checked(data, problem), np.random.default_rng(rng)
-    actor = Actor(policy, problem.observation_space, problem.action_space, rng)
+    actor = Actor.of(policy, problem, rng)
     regression = Regression(data, problem, regressor, rng)
     going_on = np.flatnonzero(~data.terminations)
     successors = columns.take(columns.as_column("states", data.next_observations, problem.observation_space), going_on)
 
     def value(q: QFunction, t: int, states: Any) -> Any:
         count = columns.length(states)
-        repeated = columns.take(states, np.tile(np.arange(count), _draws(actor, count)))
+        repeated = columns.take(states, np.tile(np.arange(count), _draws(actor, t, states)))
         return q(repeated, actor(t, repeated)).reshape(-1, count).mean(axis=0)
 
     q = regression.fit(data.rewards)
@@ -70,12 +71,12 @@ def knn_fqi_pe(
     problem, k = checked(data, problem), counting_number("k", k)
     if k > len(data):
         raise LowDataError(f"k is {k:,}, and the data has {len(data):,} rows.")
-    actor, distance = (Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem))
+    actor, distance = (Actor.of(policy, problem, rng), Distance(data, problem))
     successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
     states, count = problem.starts, columns.length(problem.starts)
     shares, value = np.full(count, 1 / count), 0.0
     for t in range(problem.horizon):
-        if (draws := _draws(actor, len(shares))) > 1:
+        if (draws := _draws(actor, t, states)) > 1:
             states, shares = (
                 columns.take(states, np.tile(np.arange(len(shares)), draws)),
                 np.tile(shares / draws, draws),
@@ -96,5 +97,5 @@ def knn_fqi_pe(
     return Estimate(float(value), notes=problem.notes)
 
 
-def _draws(actor: Actor, states: int) -> int:
-    return max(1, _DRAWS // states) if actor.stochastic else 1
+def _draws(actor: Actor, t: int, states: Column) -> int:
+    return max(1, _DRAWS // columns.length(states)) if actor.is_random(t, states) else 1

@@ -25,10 +25,12 @@ from lowdata_gym.core.figures import new_figure, plane_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_WIDEST_GAPS = 0.25  # of the rows' spread. Up to here, intervals cover 85% on the systems of perf/accuracy.py.
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArtificialTrajectories(Estimate):
-    """MFMC's estimate, with the trajectories behind it. Its interval covers their spread, not their bias.
+    """MFMC's estimate, with the trajectories behind it. Its interval is None where their bias would break it.
 
     Attributes:
         rows: The row used at each step, shape (p, T); -1 after a termination.
@@ -80,7 +82,7 @@ def mfmc(
     problem = checked(data, problem)
     horizon, starts = problem.horizon, columns.length(problem.starts)
     count = _trajectories(data, horizon, starts, trajectories)
-    actor, distance = (Actor(policy, problem.observation_space, problem.action_space, rng), Distance(data, problem))
+    actor, distance = (Actor.of(policy, problem, rng), Distance(data, problem))
     successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
     rows, gaps = np.full((count, horizon), -1), np.zeros((count, horizon))
     for i in range(count):
@@ -101,8 +103,26 @@ def mfmc(
             if data.terminations[row]:
                 break
     mean = mean_of(np.where(rows < 0, 0, data.rewards[rows]) @ problem.discount ** np.arange(horizon))
-    uneven = (f"With trajectories={count}, the {starts} starts are not used equally.",) * bool(count % starts)
-    return ArtificialTrajectories(mean.value, mean.returns, mean.interval, problem.notes + uneven, rows=rows, gaps=gaps)
+    interval, notes = mean.interval, list(problem.notes)
+    if count % starts:
+        notes.append(f"With trajectories={count}, the {starts} starts are not used equally.")
+    if interval is not None and (doubt := _doubt(distance, gaps[rows >= 0], count, interval)):
+        interval = None
+        notes.append(f"There is no interval, as {doubt}; see lb.evaluate.")
+    return ArtificialTrajectories(mean.value, mean.returns, interval, tuple(notes), rows=rows, gaps=gaps)
+
+
+def _doubt(distance: Distance, gaps: Array, count: int, interval: tuple[float, float]) -> str | None:
+    """Why the spread of the trajectories is no measure of the error, if so.
+
+    The bias grows with the gaps, and the standard error falls as 1 / √p.
+    """
+    size = np.linalg.norm(distance.rows.coordinates.std(axis=0))
+    if gaps.mean() * math.sqrt(count) > (0 if distance.problem.deterministic else _WIDEST_GAPS * size):
+        return "the gaps between rows bias the value by more than the trajectories' spread shows"
+    if interval[0] == interval[1] and not distance.problem.deterministic:
+        return "all trajectories earned the same"
+    return None
 
 
 def _trajectories(data: Transitions, horizon: int, starts: int, asked: int | None) -> int:

@@ -113,7 +113,8 @@ def sample_until_optimal(
             writer, data, notes = _opened(Path(path).expanduser().resolve(), data, problem)
             stack.enter_context(writer)
         advance = stack.enter_context(progress_bar("Sampling", max(budget, 1), progress))
-        given, history, outlook = len(data), [], None
+        given, outlook = len(data), None
+        history: list[Stage] = []
         try:
             while True:
                 if len(data):
@@ -136,7 +137,7 @@ def sample_until_optimal(
             if outlook is not None and len(data) > given:  # a later row can show that the earlier are more exact
                 outlook = Outlook(Assumed(data, problem))
         except BaseException as error:
-            error.data = data
+            vars(error)["data"] = data
             raise
     if outlook is None:
         raise LowDataError("With no rows and a budget of 0 there is no plan.")

@@ -3,7 +3,6 @@
 import math
 from functools import cached_property
 from numbers import Real
-from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium import spaces
@@ -18,6 +17,7 @@ from lowdata_gym.core import Actor, Array, LowDataError, Policy
 
 _STOCHASTIC = "The policy is stochastic, and guarantees need a deterministic one; use lb.evaluate."
 _ALL_PAIRS, _SPREAD = 2000, 50  # fewer than for the rows, as a policy may change at every step
+_PROBES = 16  # the states at which a policy that seems blind is tried
 _FLOAT32_ARITHMETIC = 1e-6
 _COARSEST = 1e-3  # an action that jumps by more than this share of its size is a step, not rounding
 
@@ -32,16 +32,15 @@ class LipschitzPolicy:
 
     def __init__(self, policy: Policy, assumed: Assumed, stated: float | None) -> None:
         problem = assumed.problem
-        self._assumed, self._actor = assumed, Actor(policy, problem.observation_space, problem.action_space)
-        if self._actor.stochastic:
-            raise LowDataError(_STOCHASTIC)
+        self._assumed, self._actor = assumed, Actor.of(policy, problem)
         if stated is not None and (not isinstance(stated, Real) or not 0 <= stated < math.inf):
             raise LowDataError(f"policy_lipschitz must be finite and at least 0, not {stated!r}.")
         if (listed := self._actor.open_loop) is not None and len(listed) != problem.horizon:
             raise LowDataError(f"The policy lists {len(listed)} actions, and the horizon is {problem.horizon}.")
-        for t in range(0 if listed is None else len(listed)):
-            self._actor.act(t, None)  # so that a bad action is named
-        self._plan = self._open_loop()
+        some = np.vstack([assumed.starts, assumed.successors[:: len(assumed.successors) // _PROBES + 1]])
+        self._plan = None if self._actor.stochastic else self._actor.blind_actions(assumed.horizon, self._shaped(some))
+        if self._actor.stochastic:
+            raise LowDataError(_STOCHASTIC)
         if self._plan is None and isinstance(problem.action_space, spaces.Discrete):
             raise LowDataError(
                 "The policy picks discrete actions by state, so it has no Lipschitz constant and the bounds would be "
@@ -52,25 +51,6 @@ class LipschitzPolicy:
         self.lipschitz = 0.0 if self._plan is not None or stated is None else float(stated)
         self.error = 0.0
         self._latest: tuple[Array, Points] | None = None
-
-    def _open_loop(self) -> list[Any] | None:
-        """The actions by time, if the policy gives them without looking at the state."""
-        shape = self._assumed.problem.observation_space.shape or ()
-        try:
-            asked = [
-                [self._actor.act_blindly(t, _Unreadable(shape, self._actor.batched)) for _ in range(8)]
-                for t in range(self._assumed.horizon)
-            ]
-        except Exception:  # a real fault shows when the policy is next asked, with a real state
-            self._actor(0, self._shaped(self._assumed.starts))
-            return None
-        if any(np.ptp(actions, axis=0).any() for actions in asked):
-            raise LowDataError(_STOCHASTIC)
-        plan = [actions[0] for actions in asked]
-        probes = self._shaped(
-            np.vstack([self._assumed.starts, self._assumed.successors[:: len(self._assumed.rewards) // 16 + 1]])
-        )
-        return plan if all((self._actor(t, probes) == action).all() for t, action in enumerate(plan)) else None
 
     def along(self, t: int, states: Array) -> Points:
         """Flat states with the policy's actions, as queries. The policy is checked from each state to the next."""
@@ -149,18 +129,3 @@ def _action_error(actions: Array) -> float:
     """The most that a policy which computes in float32, or rounds its answers finely, is off."""
     size = np.abs(actions).max()
     return float(np.clip(Reading(actions).errors().max(), _FLOAT32_ARITHMETIC * size, _COARSEST * size))
-
-
-class _Unreadable:
-    """A state that has a shape and no values. A policy that acts on it cannot depend on the state."""
-
-    def __init__(self, shape: tuple[int, ...], batched: bool) -> None:
-        self.shape = (1, *shape) if batched else shape
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        raise TypeError("the policy read the state")
-
-    __array__ = __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __reduce__ = _refuse

@@ -10,7 +10,7 @@ from lowdata_baselines.models.smooth import Smooth
 from lowdata_baselines.models.tabular import Tabular, pairs_of
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
-from lowdata_gym.core import Actor, Array, Column, LowDataError, Transitions, columns, split
+from lowdata_gym.core import Actor, Array, Column, LowDataError, Transitions, batched, columns, split
 
 FEWEST_ROWS, MOST_MEASUREMENTS = 5, 200
 _MOST_UNIQUE = 0.2  # of the rows, for a table to be tried. It estimates the chance that the next pair is new.
@@ -21,8 +21,11 @@ _VISITING_PATHS = 50
 _NEAR_ROWS, _NEARNESS_POWER = 500.0, 6  # a row's priority halves every 60 ranks at first, and far ones keep a chance
 
 
-def chosen_dynamics(data: Transitions, distance: Distance, actor: Actor, rng: np.random.Generator) -> Dynamics:
-    """The table where nothing is measured, or where it covers the policy and predicts better; else the smooth model."""
+def chosen_dynamics(data: Transitions, distance: Distance, actor: Actor | None, rng: np.random.Generator) -> Dynamics:
+    """The table where nothing is measured, or where it covers the policy and predicts better; else the smooth model.
+
+    With no `actor`, the table must cover random actions, and the smooth model spreads its detail evenly.
+    """
     if len(distance.scales) > MOST_MEASUREMENTS:
         raise LowDataError(
             f"A state and action have {len(distance.scales):,} measurements, and the limit is {MOST_MEASUREMENTS}; "
@@ -31,11 +34,20 @@ def chosen_dynamics(data: Transitions, distance: Distance, actor: Actor, rng: np
     pairs = pairs_of(distance)
     if not len(distance.scales):
         return Tabular(data, distance, pairs, rng)
-    table = _covering_table(data, distance, pairs, actor, rng)
+    table = _covering_table(data, distance, pairs, actor or _at_random(data, distance, rng), rng)
     if table is not None and not table.noisiness:
         return table
     smooth = _smooth(data, distance, actor, rng)
     return smooth if table is None or _beats_table(smooth, data, distance, pairs, rng) else table
+
+
+def _at_random(data: Transitions, distance: Distance, rng: np.random.Generator) -> Actor:
+    """Any continuous action, or any discrete one that the data took."""
+    if not distance.choices.size:
+        return Actor.of(None, distance.problem, rng)
+    examples = np.unique(distance.rows.groups, return_index=True)[1]
+    policy = batched(lambda states: columns.take(data.actions, rng.choice(examples, columns.length(states))))
+    return Actor.of(policy, distance.problem, rng)
 
 
 def _covering_table(
@@ -49,13 +61,13 @@ def _covering_table(
     return table if unsupported <= _MOST_UNSUPPORTED else None
 
 
-def _smooth(data: Transitions, distance: Distance, actor: Actor, rng: np.random.Generator) -> Smooth:
+def _smooth(data: Transitions, distance: Distance, actor: Actor | None, rng: np.random.Generator) -> Smooth:
     """The smooth model. If it cannot hold all the detail, it is fitted again with that where the policy goes."""
     if len(data) < FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and fitting a model takes at least {FEWEST_ROWS}.")
     fitting = Fitting(Neighbourhoods(distance), rng.permutation(len(data)), rng)
     smooth = Smooth(data, distance, fitting)
-    if not smooth.is_intricate or len(data) <= _FITTED_WHOLE:
+    if actor is None or not smooth.is_intricate or len(data) <= _FITTED_WHOLE:
         return smooth
     visited = columns.join(roll_out(smooth, distance.problem, actor, _VISITING_PATHS, rng).visited)
     return Smooth(data, distance, fitting._replace(priority=_near_first(distance, distance.points(*visited), rng)))

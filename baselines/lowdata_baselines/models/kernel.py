@@ -60,7 +60,7 @@ class Kernel:
         apart: Array = cdist(first * scale, second * scale, "euclidean" if self.matern else "sqeuclidean")
         np.minimum(apart, _FARTHEST, out=apart)
         if self.matern:
-            return (1 + apart) * np.exp(-apart)
+            return np.asarray((1 + apart) * np.exp(-apart))
         return np.asarray(np.exp(np.negative(apart, out=apart), out=apart))
 
 

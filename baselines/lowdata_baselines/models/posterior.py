@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column
 
 POSTERIOR_SAMPLES = 128
@@ -36,6 +37,9 @@ class Dynamics(Protocol):
 
     def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
         """The outcomes under the posterior mean, or each under its posterior sample. All chance is in `uniforms`."""
+
+    def novelty(self, points: Points) -> Array:
+        """That of some states with actions that the data took."""
 
 
 def antithetic_normals(rng: np.random.Generator, size: int) -> Array:

@@ -1,12 +1,14 @@
 """A policy's returns in a model."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, UNIFORMS, Dynamics
 from lowdata_baselines.neighbours.distance import distinct
-from lowdata_gym.core import Actor, Array, Column, Problem, columns, split
+from lowdata_gym.core import Actor, Array, Column, Problem, Simulation, columns, split
+from lowdata_gym.core.simulator import Step
 
 _VISITS_KEPT = 50  # trajectories, which is enough to show where a policy goes
 _NEGLIGIBLE = 1e-9  # the discounted steps that are not worth simulating
@@ -34,30 +36,60 @@ class Rollouts:
 
 
 def roll_out(
-    model: Dynamics, problem: Problem, actor: Actor, paths: int, rng: np.random.Generator, posterior: bool = False
+    dynamics: Dynamics, problem: Problem, actor: Actor, paths: int, rng: np.random.Generator, posterior: bool = False
 ) -> Rollouts:
     """Run `paths` trajectories under the posterior mean; or under each posterior sample, with common random numbers."""
     count = paths * (POSTERIOR_SAMPLES if posterior else 1)
-    running = np.arange(count)
-    path = running % paths
-    starts = np.resize(rng.permutation(columns.length(problem.starts)), paths)[path]
-    states = columns.take(problem.starts, starts)
-    result = Rollouts(np.zeros(count), starts, np.zeros(count), np.zeros(count), np.zeros(count), [])
+    simulator = _Paths(dynamics, problem, paths, posterior, rng)
+    result = Rollouts(
+        np.zeros(count), simulator.start_numbers(count), np.zeros(count), np.zeros(count), np.zeros(count), []
+    )
     weights = problem.discount ** np.arange(problem.horizon)
-    for t, (weight, remaining) in enumerate(zip(weights, weights[::-1].cumsum()[::-1], strict=True)):
-        actions = actor(t, states) if model.generalises else _asked_once(actor, problem, t, states)
-        result.visited.append(columns.take((states, actions), slice(_VISITS_KEPT)))
-        uniforms = stratified_uniforms(rng, paths)[path[running]]
-        outcome = model.step(states, actions, uniforms, running // paths if posterior else None)
-        further = np.maximum(outcome.novelty - result.unsupported[running], 0)
+    remaining = weights[::-1].cumsum()[::-1]
+    horizon = min(problem.horizon, int((remaining >= _NEGLIGIBLE).sum()) + 1)
+    act = actor if dynamics.generalises else partial(_asked_once, actor, problem)
+    for stage in Simulation(simulator).rollout(act, simulator.starts(rng, count), horizon, rng):
+        running, earned = stage.running, weights[stage.t] * stage.rewards
+        further = np.maximum(stage.next_states["novelty"] - result.unsupported[running], 0)
         result.unsupported[running] += further
-        result.unsupported_steps[running] += further * remaining
-        result.returns[running] += weight * outcome.rewards
-        result.unsupported_return[running] += weight * outcome.rewards * result.unsupported[running]
-        states, running = columns.take(outcome.states, ~outcome.terminations), running[~outcome.terminations]
-        if not running.size or remaining < _NEGLIGIBLE:
-            break
+        result.unsupported_steps[running] += further * remaining[stage.t]
+        result.returns[running] += earned
+        result.unsupported_return[running] += earned * result.unsupported[running]
+        result.visited.append(columns.take((stage.observations, stage.actions), slice(_VISITS_KEPT)))
     return result
+
+
+class _Paths:
+    """A model as a simulator whose hidden state is the trajectory's number, and the novelty of its last step.
+
+    Trajectory i follows path i mod `paths`, which decides its start and its draws, under posterior sample i ÷ `paths`.
+    """
+
+    def __init__(
+        self, dynamics: Dynamics, problem: Problem, paths: int, posterior: bool, rng: np.random.Generator
+    ) -> None:
+        self.problem = problem
+        self._dynamics, self._paths, self._posterior = dynamics, paths, posterior
+        self._start_numbers = np.resize(rng.permutation(columns.length(problem.starts)), paths)
+
+    def start_numbers(self, count: int) -> Array:
+        return np.resize(self._start_numbers, count)
+
+    def starts(self, rng: np.random.Generator, count: int) -> Column:
+        seen = columns.take(self.problem.starts, self.start_numbers(count))
+        return {"seen": seen, "number": np.arange(count), "novelty": np.zeros(count)}
+
+    def observe(self, states: Column) -> Column:
+        return states["seen"]
+
+    def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Array:
+        return stratified_uniforms(rng, self._paths)
+
+    def step(self, states: Column, actions: Column, uniforms: Array) -> Step:
+        samples, paths = np.divmod(states["number"], self._paths)
+        outcome = self._dynamics.step(states["seen"], actions, uniforms[paths], samples if self._posterior else None)
+        reached = {"seen": outcome.states, "number": states["number"], "novelty": outcome.novelty}
+        return reached, outcome.rewards, outcome.terminations
 
 
 def stratified_uniforms(rng: np.random.Generator, paths: int) -> Array:
@@ -67,12 +99,10 @@ def stratified_uniforms(rng: np.random.Generator, paths: int) -> Array:
 
 
 def _asked_once(actor: Actor, problem: Problem, t: int, states: Column) -> Column:
-    """The actions at states that recur. A policy that repeats its answers is asked about each only a few times."""
+    """The actions at states that recur. A policy that repeats its answers is asked about each only once."""
     if not (actor.stochastic or actor.batched):
         which = distinct(np.hstack(split(problem.observation_space, states)))[1]
-        examples = np.unique(which, return_index=True)[1]
-        again = np.arange(max(200, 2 * len(examples))) % len(examples)
-        answers = actor(t, columns.take(states, examples[again]))
-        if columns.equal_rows(answers, columns.take(answers, again)).all():
-            return columns.take(answers, which)
+        examples = columns.take(states, np.unique(which, return_index=True)[1])
+        if not actor.is_random(t, examples):
+            return columns.take(actor(t, examples), which)
     return actor(t, states)

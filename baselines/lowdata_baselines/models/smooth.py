@@ -69,6 +69,9 @@ class Smooth:
     def _moved(self, states: Array, inputs: Array, draws: Draws | None) -> Array:
         return states if self._motion is None else self._limits(self._motion(inputs, states, draws))
 
+    def novelty(self, points: Points) -> Array:
+        return self._neighbourhoods.locate(points)[1]
+
     def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
         for_residual, for_regime, for_labels, for_ending, for_reward = uniforms.T
         points = self._distance.known_points(states, actions)

@@ -73,6 +73,9 @@ class Tabular:
         successors = columns.take(self._successors, rows)
         return Outcome(successors, self._data.rewards[rows], self._data.terminations[rows], novelty)
 
+    def novelty(self, points: Points) -> Array:
+        return self._locate(points)[1]
+
     def _locate(self, points: Points) -> tuple[Array, Array]:
         """Each point's nearest pair, and its novelty."""
         different, which = distinct(np.column_stack([points.groups, points.coordinates]))

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from lowdata_gym.benchmarking.tasks.given_policy import handed_out
+from lowdata_gym.benchmarking.tasks.given_policy import GivenPolicy
 from lowdata_gym.benchmarking.tasks.source import Source, mean_and_error
 from lowdata_gym.benchmarking.tasks.task import Call, Outcome, Reference, Task
 from lowdata_gym.core import LowDataError, Policy, Problem, Transitions
@@ -88,7 +88,7 @@ class EvaluationTask(OfflineTask):
 
     def attempt(self, algorithm: Call, inputs: tuple[Transitions, Problem], rng: np.random.Generator) -> Outcome:
         data, problem = inputs
-        return self.scored(algorithm(data, problem, handed_out(self.policy, problem, rng.spawn(1)[0]), rng=rng))
+        return self.scored(algorithm(data, problem, GivenPolicy(self.policy, problem, rng.spawn(1)[0]), rng=rng))
 
     def scored(self, estimate: Any) -> Outcome:
         """What an estimator's answer amounts to."""

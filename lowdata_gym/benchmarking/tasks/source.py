@@ -12,7 +12,7 @@ import numpy as np
 from lowdata_gym.benchmarking.monte_carlo import monte_carlo, one_by_one
 from lowdata_gym.core import Actor, Array, LowDataError, Policy, Problem, Transitions, columns
 from lowdata_gym.core.seeds import draw_seed, streams
-from lowdata_gym.core.wrappers import system_of
+from lowdata_gym.core.wrappers import simulation_of
 
 TRUTH_SEED = 2**31
 """Above every seed that data is drawn with."""
@@ -75,7 +75,7 @@ class Source:
             return Problem.of(self.pool, **self._stated)
         with contextlib.closing(self.environment()) as env:
             problem = Problem.of(env, **self._stated | {"horizon": None})
-            if system_of(env) is None:
+            if simulation_of(env) is None:
                 if self._stated.get("start") is not None:
                     raise LowDataError(f"{env} cannot be put in a chosen state; leave out start=.")
                 states = [copy.deepcopy(env.reset(seed=TRUTH_SEED + i)[0]) for i in range(self._starts)]
@@ -97,26 +97,21 @@ class Source:
         if self.pool is not None:
             return _episodes_of(self.pool, size, seed).replace(metadata={}, problem=self.problem)
         with contextlib.closing(self.environment()) as env:
-            design = self._design or ("uniform" if self._behaviour is None and system_of(env) else "episodes")
+            design = self._design or ("uniform" if self._behaviour is None and simulation_of(env) else "episodes")
             data = record(env, size, self._behaviour, seed) if design == "episodes" else sample(env, size, design, seed)
-        return data.replace(metadata={}, infos={}, problem=self.problem)
+        return data.replace(metadata={}, infos={}, probabilities=None, problem=self.problem)
 
     def returns(self, policy: Policy | None, episodes: int) -> Array:
         """True returns from the problem's starts, with a column for each start."""
         problem, count = self.problem, columns.length(self.problem.starts)
         with contextlib.closing(self.environment()) as env:
-            if system_of(env) is not None:
-                found = monte_carlo(
-                    env,
-                    policy,
-                    -(-episodes // count) * count,
-                    TRUTH_SEED,
-                    discount=problem.discount,
-                    start=problem.starts,
-                )
+            if simulation_of(env) is not None:
+                start, count = (None, 1) if problem.starts_are_drawn else (problem.starts, count)
+                episodes = -(-episodes // count) * count
+                found = monte_carlo(env, policy, episodes, TRUTH_SEED, discount=problem.discount, start=start)
                 return np.reshape(found.returns, (-1, count))  # type: ignore[arg-type]
             random = streams(TRUTH_SEED)
-            actor = Actor(policy, problem.observation_space, problem.action_space, random.policy)
+            actor = Actor.of(policy, problem, random.policy)
 
             def reset(episode: int) -> Any:
                 state = env.reset(seed=TRUTH_SEED + episode % count)[0]
@@ -132,8 +127,9 @@ class Source:
         first = self.returns(policy, 10 * columns.length(self.problem.starts))
         if (first == first[0]).all():
             return first
-        native = system_of(self.environment()) is not None
-        steps = 100_000 if not native else 3_000_000 if policy is None or hasattr(policy, "act_batch") else 300_000
+        native = simulation_of(self.environment()) is not None
+        batched = policy is None or Actor.of(policy, self.problem).batched
+        steps = 100_000 if not native else 3_000_000 if batched else 300_000
         return self.returns(policy, max(steps // self.problem.horizon, 400))
 
 

@@ -11,15 +11,16 @@ import gymnasium as gym
 import numpy as np
 
 from lowdata_gym.core import LowDataError
+from lowdata_gym.core.wrappers import transparent
 
 
+@transparent
 class KeepFinalState(gym.Wrapper[Any, Any, Any, Any]):
     """Copies the observation and info of an episode's last step, so that a reset cannot overwrite them.
 
     The members of a same-step `AsyncVectorEnv` need it to be recorded: `gym.make_vec(..., wrappers=[KeepFinalState])`.
     """
 
-    transparent = True
     keeps_final_state = True
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:

@@ -4,21 +4,15 @@
 metadata itself keeps only what all parts share.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from lowdata_gym.core import LowDataError
-from lowdata_gym.data.blocks import Block
 from lowdata_gym.data.header import Header
 from lowdata_gym.data.provenance import DESCRIBED, plain
+from lowdata_gym.data.recording.constants import Start
 
 PARTS, PART = "recording_parts", "recording_part"
 _OF_THE_FILE = (PARTS, "seed", "notes", "unstored_infos", "action_labels", "observation_labels", "observation_names")
-
-Start = Sequence[int]
-"""A row, and the part that it and the later rows belong to."""
 
 
 def continued(stored: Header, new: Header, count: int, name: object) -> tuple[Header, list[Start]]:
@@ -46,19 +40,6 @@ def continued(stored: Header, new: Header, count: int, name: object) -> tuple[He
         metadata[PARTS] = listed
     problem = stored.problem if new.problem in (None, stored.problem) else None
     return Header(stored.observation_space, stored.action_space, problem, metadata), starts
-
-
-def labelled(blocks: Iterable[Block], starts: Sequence[Start]) -> Iterator[Block]:
-    """The blocks, with each row's part from the first of `starts` on."""
-    at = 0
-    for block in blocks:
-        rows = at + np.arange(len(block["rewards"]))
-        at += len(rows)
-        if starts and at > starts[0][0]:
-            first_rows, numbers = np.array(starts).T
-            labels = numbers[np.searchsorted(first_rows, rows, side="right") - 1]
-            block["infos"][PART] = np.where(rows < first_rows[0], block["infos"].get(PART, -1), labels)
-        yield block
 
 
 def _horizon(header: Header) -> dict[str, Any]:

@@ -8,8 +8,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from lowdata_gym.core import Actor, LowDataError, Policy, Transitions, columns, counting_number
+from lowdata_gym.core import Actor, Array, Column, LowDataError, Policy, Problem, Transitions, columns, counting_number
 from lowdata_gym.core.actions import as_sent
+from lowdata_gym.core.distributions import uniform_probability
 from lowdata_gym.core.seeds import draw_seed, streams
 from lowdata_gym.core.wrappers import spaces_of
 from lowdata_gym.data.provenance import Arguments
@@ -19,6 +20,26 @@ from lowdata_gym.data.recording.vector_recorder import VectorRecorder
 from lowdata_gym.data.recording.writer import PathLike
 
 Attach = Callable[[int, Any, Any], Mapping[str, Any]]
+
+
+class Choose:
+    """A policy's actions as an environment expects them; and their probabilities, or None."""
+
+    def __init__(self, actor: Actor, with_probabilities: bool) -> None:
+        self._actor, self._space, self._with_probabilities = actor, actor.setting.action_space, with_probabilities
+
+    def one(self, t: int, state: Any) -> tuple[Any, float | None]:
+        if not self._with_probabilities:
+            return as_sent(self._space, self._actor.act(t, state)), None
+        actions, probabilities = self.many(t, self._actor.stacked(state))
+        return columns.take(actions, 0), None if probabilities is None else float(probabilities[0])
+
+    def many(self, t: int, states: Column) -> tuple[Column, Array | None]:
+        if not self._with_probabilities:
+            return as_sent(self._space, self._actor(t, states)), None
+        distribution = self._actor.distribution(t, states)
+        actions = as_sent(self._space, distribution.sample(self._actor.setting.rng))
+        return actions, distribution.probability(actions)
 
 
 def record(
@@ -35,6 +56,8 @@ def record(
     store_arguments: Arguments = False,
 ) -> Transitions:
     """Run a policy in any environment or vector environment, and return the transitions.
+
+    They have `probabilities` if the actions are random, or the policy has a `probability`.
 
     Args:
         env: The environment. It is reset, and left open.
@@ -56,14 +79,17 @@ def record(
     most_steps = math.inf if steps is None else counting_number("steps", steps)
     most_episodes = math.inf if episodes is None else counting_number("episodes", episodes)
     random = streams(seed)
-    actor, first = Actor(policy, *spaces_of(env), random.policy), draw_seed(random.environment)
+    actor, first = Actor.of(policy, Problem.of(env), random.policy), draw_seed(random.environment)
+    choose = Choose(actor, with_probabilities=policy is not None and actor.knows_probabilities)
     recorded = (VectorRecorder if vector else Recorder)(env, path, mode, sync, store_arguments=store_arguments)
     with recorded.writer:
         recorded.writer.note(seed=seed)
+        if policy is None and (probability := uniform_probability(spaces_of(env)[1])) is not None:
+            recorded.writer.state_probability(probability)
         if isinstance(recorded, VectorRecorder):
-            _run_vector(recorded, actor, first, most_steps, attach)
+            _run_vector(recorded, choose, first, most_steps, attach)
         else:
-            _run_single(recorded, actor, first, most_steps, most_episodes, attach)
+            _run_single(recorded, choose, first, most_steps, most_episodes, attach)
         if recorded.writer.path is None:
             return recorded.writer.data()
     data = read_own(recorded.writer.path)
@@ -72,13 +98,14 @@ def record(
 
 
 def _run_single(
-    env: Recorder, actor: Actor, seed: int | None, steps: float, episodes: float, attach: Attach | None
+    env: Recorder, choose: Choose, seed: int | None, steps: float, episodes: float, attach: Attach | None
 ) -> None:
-    space = env.action_space
     while steps > 0 and episodes > 0:
         (state, _), seed, t, ended = env.reset(seed=seed), None, 0, False
         while steps > 0 and not ended:
-            action = as_sent(space, actor.act(t, state))
+            action, probability = choose.one(t, state)
+            if probability is not None:
+                env.attach(probability=probability)
             if attach:
                 env.attach(**attach(t, state, action))
             state, _, terminated, truncated, _ = env.step(action)
@@ -86,18 +113,23 @@ def _run_single(
         episodes -= 1
 
 
-def _run_vector(env: VectorRecorder, actor: Actor, seed: int, steps: float, attach: Attach | None) -> None:
+def _run_vector(env: VectorRecorder, choose: Choose, seed: int, steps: float, attach: Attach | None) -> None:
     env.rows_left, space = steps, env.single_action_space
     observations, _ = env.reset(seed=seed)
     times = np.zeros(env.num_envs, int)  # -1 for a member whose next step only resets it
     while env.rows_left > 0:
         states, now = list(iterate(env.observation_space, observations)), np.maximum(times, 0)
         actions: list[Any] = [None] * env.num_envs
+        probabilities = np.full(env.num_envs, np.nan)
         for t in np.unique(now).tolist():
             members = np.flatnonzero(now == t).tolist()
-            chosen = as_sent(space, actor(t, columns.stack(env.single_observation_space, [states[i] for i in members])))
+            chosen, known = choose.many(t, columns.stack(env.single_observation_space, [states[i] for i in members]))
+            if known is not None:
+                probabilities[members] = known
             for row, i in enumerate(members):
                 actions[i] = columns.take(chosen, row)
+        if not np.isnan(probabilities).any():
+            env.attach(probability=probabilities.tolist())
         if attach:
             values = list(map(attach, now.tolist(), states, actions))
             env.attach(**{name: [value[name] for value in values] for name in values[0]})

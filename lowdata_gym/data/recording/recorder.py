@@ -6,7 +6,8 @@ from typing import Any, Literal
 import gymnasium as gym
 
 from lowdata_gym.core import LowDataError, Problem
-from lowdata_gym.core.wrappers import layers, spaces_of
+from lowdata_gym.core.transitions import PROBABILITY
+from lowdata_gym.core.wrappers import layers, spaces_of, transparent
 from lowdata_gym.data.provenance import Arguments, provenance
 from lowdata_gym.data.recording.final_states import copied
 from lowdata_gym.data.recording.rows import TERMINATED, TRUNCATED
@@ -15,6 +16,7 @@ from lowdata_gym.data.recording.writer import Episode, PathLike, Writer, making_
 NEEDS_RESET = "The recorder has not seen the present state, as at the start or after an exception; call reset first."
 
 
+@transparent
 class Recorder(gym.Wrapper[Any, Any, Any, Any]):
     """Records every step of any environment, and changes nothing that the agent sees.
 
@@ -30,8 +32,6 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         store_arguments: The names of the arguments of `gym.make` to store although they are not numbers, or True
             for all. They could be private, such as a key.
     """
-
-    transparent = True
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         self._attached: dict[str, Any] = {}
 
     def attach(self, **values: Any) -> None:
-        """Store values with the next step's row, such as `probability=0.25`. They load as infos."""
+        """Store values with the next step's row. They load as infos, and `probability=` as its probability."""
         self._attached |= copied(values)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -82,7 +82,7 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
                 writer.stage(episode, taken, reward, final[0], flags_of(terminated, truncated), ending)
                 episode = writer.begin(observation, final[2])
             else:
-                info = with_attached(info, attached) if attached else info
+                info = with_attached(info, attached) if attached or info else info
                 writer.stage(episode, taken, reward, observation, flags_of(terminated, truncated), info)
             self._episode = episode
             if self._unchecked_limits:
@@ -130,5 +130,7 @@ def flags_of(terminated: Any, truncated: Any) -> int:
 
 
 def with_attached(info: Mapping[str, Any], attached: Mapping[str, Any]) -> dict[str, Any]:
-    """An info with attached values. Where names clash, the environment's is kept as `env_<name>`."""
-    return making_room(info, attached) | dict(attached)
+    """An info with attached values. The environment's own of those names, or "probability", is `env_<name>`."""
+    if not attached and type(info) is dict and PROBABILITY not in info:
+        return info
+    return making_room(info, (*attached, PROBABILITY)) | dict(attached)

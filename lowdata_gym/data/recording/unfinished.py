@@ -19,7 +19,8 @@ from lowdata_gym.data.hdf5 import write as hdf5_write
 from lowdata_gym.data.hdf5.access import opened
 from lowdata_gym.data.hdf5.read import Stored
 from lowdata_gym.data.header import Header
-from lowdata_gym.data.recording import parts, rows
+from lowdata_gym.data.recording import rows
+from lowdata_gym.data.recording.constants import with_constants
 from lowdata_gym.data.recording.journal import Journal, journal_path
 from lowdata_gym.data.replacing import ANYONE, replacing
 
@@ -113,7 +114,7 @@ def _blocks(path: Path | None, journal: Journal) -> Iterator[Block]:
     assert journal.settings is not None
     base = _base_blocks(path) if path is not None and journal.settings["base"] is not None else ()
     blocks = itertools.chain(base, rows.blocks(stored_header(journal), journal.batches()))
-    return parts.labelled(blocks, journal.settings.get("part_starts", ()))
+    return with_constants(blocks, journal.settings.get("constants", {}))
 
 
 def _base_blocks(path: Path) -> Iterator[Block]:

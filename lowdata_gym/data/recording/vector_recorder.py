@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector.utils import iterate
 
 from lowdata_gym.core import LowDataError
-from lowdata_gym.core.wrappers import layers
+from lowdata_gym.core.wrappers import layers, transparent
 from lowdata_gym.data.provenance import Arguments
 from lowdata_gym.data.recording.final_states import copied, require_final_states, step_keeping_final_states
 from lowdata_gym.data.recording.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
@@ -18,6 +18,7 @@ from lowdata_gym.data.recording.writer import Episode, PathLike
 Step = tuple[Any, Any, Any, Any, dict[str, Any]]
 
 
+@transparent
 class VectorRecorder(gym.vector.VectorWrapper):
     """`Recorder` for vector environments: sync, async or native, in any autoreset mode.
 
@@ -29,8 +30,6 @@ class VectorRecorder(gym.vector.VectorWrapper):
         autoreset: "NextStep", "SameStep" or "Disabled".
         rows_left: Recording stops after this many more rows.
     """
-
-    transparent = True
 
     def __init__(
         self,
@@ -121,7 +120,7 @@ class VectorRecorder(gym.vector.VectorWrapper):
                 episodes[i] = writer.begin(observation, info)
                 observation, info = final, final_info | statistics
             if self.rows_left > 0:
-                if attached:
+                if attached or info:
                     info = with_attached(info, {name: entries[i] for name, entries in attached.items()})
                 flags = flags_of(terminations[i], truncations[i])
                 writer.stage(episode, taken[i], rewards[i], observation, flags, info)

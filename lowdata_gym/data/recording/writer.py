@@ -14,11 +14,13 @@ import numpy as np
 
 from lowdata_gym.core import LowDataError, Problem, Space, Transitions
 from lowdata_gym.core.errors import unknown_name
+from lowdata_gym.core.transitions import PROBABILITY
 from lowdata_gym.data import codec
 from lowdata_gym.data.hdf5.access import opened
 from lowdata_gym.data.hdf5.read import Stored
 from lowdata_gym.data.header import Header
 from lowdata_gym.data.recording import parts, rows, unfinished
+from lowdata_gym.data.recording.constants import Start
 from lowdata_gym.data.recording.journal import CLOSED, Journal
 
 MODES = ("create", "append", "overwrite")
@@ -79,6 +81,8 @@ class Writer:
         self.snapshot_action = rows.snapshot_of(action_space, "action")
         self._pack = codec.packer()
         self._unsaved: list[tuple[int, bytes]] = []
+        self._earlier_rows = 0
+        self._constants: dict[str, list[Start]] = {}
         self._journal = Journal(self.path, sync)
         self.mutex, self._lock = self._journal.mutex, self._journal.lock
         try:
@@ -117,7 +121,17 @@ class Writer:
 
     def _continued(self, settings: dict[str, Any], stored: Header, count: int) -> dict[str, Any]:
         self._header, starts = parts.continued(stored, self._header, count, self.path)
-        return settings | {"part_starts": [*settings.get("part_starts", ()), *starts]}
+        self._earlier_rows, before = count, settings.get("constants", {})
+        self._constants = {
+            parts.PART: [*before.get(parts.PART, ()), *starts],
+            PROBABILITY: [*before.get(PROBABILITY, ()), (count, None)],
+        }
+        return settings | {"constants": self._constants}
+
+    def state_probability(self, probability: float) -> None:
+        """Give this probability to every row of this writer that is not given its own."""
+        self._constants[PROBABILITY] = [*self._constants.get(PROBABILITY, ()), (self._earlier_rows, probability)]
+        self._journal.update(constants=self._constants)
 
     @property
     def inherited(self) -> bool:

@@ -9,8 +9,8 @@ import lowdata_baselines as lb
 import lowdata_gym as ld
 from lowdata_baselines.experiments.classics import Comparison, Reproduction
 from lowdata_gym.core.figures import new_figure
+from lowdata_gym.core.simulator import Trail
 from lowdata_gym.systems.puddle_world import GAPS, PuddleWorld
-from lowdata_gym.systems.system import Trail
 
 OPTIMUM = 42.454260
 COMPUTED = {("CGRL", "full"): OPTIMUM, ("CGRL", "gap"): OPTIMUM, ("FQI", "full"): OPTIMUM, ("FQI", "gap"): -180.0}

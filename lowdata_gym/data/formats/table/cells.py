@@ -1,6 +1,5 @@
 """What a column's cells mean: numbers, vectors, labels or flags, however they were typed."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lowdata_gym.core import Array, LowDataError
+from lowdata_gym.core.names import label_key
 
 TEXT = pd.ArrowDtype(pa.string())
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "-", "--", "—", "?", ".", "missing")
@@ -142,11 +142,6 @@ class Cells:
         other = "." if mark == "," else ","
         grouped = text.str.fullmatch(_GROUPED.format(other) + rf"(\{mark or '.'}\d*)?")
         return text.mask(grouped, text.str.replace(other, "")).str.replace(",", "." if mark == "," else ",")
-
-
-def label_key(label: str) -> str:
-    """What two spellings of one label share: they may differ in letter case, Unicode form or a final full stop."""
-    return unicodedata.normalize("NFKC", label).strip().rstrip(".").casefold()
 
 
 def decimal_mark(text: Any) -> str | None:

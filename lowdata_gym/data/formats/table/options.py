@@ -53,6 +53,7 @@ class Options:
     time: Names = None
     terminations: Names = None
     truncations: Names = None
+    probabilities: Names = None
     observation_space: Space | str | None = None
     action_space: Space | str | Sequence[str] | None = None
     action_row: str | None = None

@@ -8,8 +8,9 @@ import pandas as pd
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, LowDataError, Space, columns
+from lowdata_gym.core.names import label_key
 from lowdata_gym.data.formats.steps import Account
-from lowdata_gym.data.formats.table.cells import Cells, label_key
+from lowdata_gym.data.formats.table.cells import Cells
 from lowdata_gym.data.formats.table.roles import normal
 
 _MOST_LABELS = 1000

@@ -1,0 +1,158 @@
+"""Joining datasets, so that every number keeps its meaning."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from lowdata_gym.core import columns
+from lowdata_gym.core.columns import Array, Column, Space
+from lowdata_gym.core.errors import LowDataError
+from lowdata_gym.core.infos import join_infos
+from lowdata_gym.core.names import label_key
+from lowdata_gym.core.transitions import COLUMNS, Transitions
+
+
+def concatenate(parts: Iterable[Transitions]) -> Transitions:
+    """The rows of several datasets in order.
+
+    Labelled actions and states are matched by label, and named columns by name. The problem and metadata stay where
+    the parts agree, and the probabilities where all have them.
+    """
+    parts = list(parts)
+    if not parts:
+        raise LowDataError("There is nothing to concatenate; give at least one dataset.")
+    parts = _with_shared_columns(_with_shared_state_labels(_with_shared_action_labels(parts)))
+    first = parts[0]
+    metadata = {
+        key: value
+        for key, value in first.metadata.items()
+        if all(key in part.metadata and columns.same_value(part.metadata[key], value) for part in parts)
+    }
+    infos = join_infos([part.infos for part in parts], [len(part) for part in parts])
+    if "recording_parts" not in metadata and any("recording_parts" in part.metadata for part in parts):
+        infos.pop("recording_part", None)  # its numbers are places in lists that differ
+    return Transitions(
+        observation_space=_shared_space("observation", [part.observation_space for part in parts]),
+        action_space=_shared_space("action", [part.action_space for part in parts]),
+        **{name: columns.join([_fitted(part, name, first) for part in parts]) for name in COLUMNS},
+        infos=infos,
+        metadata=metadata,
+        problem=first.problem if all(part.problem == first.problem for part in parts) else None,
+    )
+
+
+def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
+    stated = {tuple(part.action_labels) for part in parts if part.action_labels}
+    if len(stated) < 2:
+        return parts
+    if not all(part.action_labels for part in parts):
+        raise LowDataError("The datasets label their actions differently, and one has none; give it action_labels=.")
+    labels, codes = _united([part.action_labels or () for part in parts])
+    return [
+        part.replace(
+            actions=code[part.actions - getattr(part.action_space, "start", 0)],
+            action_space=spaces.Discrete(len(labels)),
+            action_labels=labels,
+            problem=None,
+        )
+        for part, code in zip(parts, codes, strict=True)
+    ]
+
+
+def _with_shared_state_labels(parts: list[Transitions]) -> list[Transitions]:
+    """The parts with one numbering, where the state is a single labelled column."""
+    stated = [part.metadata.get("observation_labels", {}) for part in parts]
+    numbered = all(isinstance(part.observation_space, spaces.Discrete) for part in parts)
+    if not numbered or not all(stated) or all(labels == stated[0] for labels in stated):
+        return parts
+    labels, codes = _united([next(iter(labels.values())) for labels in stated])
+    return [
+        part.replace(
+            observations=code[part.observations],
+            next_observations=code[part.next_observations],
+            observation_space=spaces.Discrete(len(labels)),
+            metadata=part.metadata | {"observation_labels": {next(iter(stated[0])): labels}},
+            problem=None,
+        )
+        for part, code in zip(parts, codes, strict=True)
+    ]
+
+
+def _with_shared_columns(parts: list[Transitions]) -> list[Transitions]:
+    """The parts with their named columns in one order. A label's column, as "site=B", is 0 in a part without it."""
+    stated = [part.observation_names or () for part in parts]
+    if not all(stated) or not all(isinstance(part.observation_space, spaces.Box) for part in parts):
+        return parts
+    if len(set(stated)) == 1:
+        return parts
+    if len({frozenset(label_key(name.partition("=")[0]) for name in own) for own in stated}) > 1:
+        if _are_only_renamed(stated):
+            return parts
+        raise LowDataError(f"The datasets have different columns: {' and '.join(map(str, dict.fromkeys(stated)))}.")
+    names, places = _united(stated)
+    levels: dict[str, list[str]] = {}
+    for variable, _, label in (name.partition("=") for name in names if "=" in name):
+        levels.setdefault(variable, []).append(label)
+    return [
+        part.replace(
+            observations=_spread(part.observations, place, len(names)),
+            next_observations=_spread(part.next_observations, place, len(names)),
+            observation_space=spaces.Box(-np.inf, np.inf, (len(names),), np.float64),
+            observation_names=names,
+            metadata=part.metadata | ({"observation_labels": levels} if levels else {}),
+            problem=None,
+        )
+        for part, place in zip(parts, places, strict=True)
+    ]
+
+
+def _are_only_renamed(stated: Sequence[Sequence[str]]) -> bool:
+    """Whether the parts are equally wide, have no labelled column, and never give one name to different places."""
+    places = {(label_key(name), i) for names in stated for i, name in enumerate(names)}
+    plain = not any("=" in name for name, _ in places)
+    return plain and len(set(map(len, stated))) == 1 and len(places) == len({name for name, _ in places})
+
+
+def _united(lists: Sequence[Sequence[str]]) -> tuple[list[str], list[Array]]:
+    """All labels in the order that they first come, and for each list the numbers of its own among them."""
+    spellings: dict[str, str] = {}
+    for labels in lists:
+        for label in labels:
+            spellings.setdefault(label_key(label), label)
+    numbers = {key: number for number, key in enumerate(spellings)}
+    return list(spellings.values()), [np.array([numbers[label_key(label)] for label in labels]) for labels in lists]
+
+
+def _spread(states: Array, places: Array, width: int) -> Array:
+    spread = np.zeros((len(states), width), np.result_type(states, np.float32))
+    spread[:, places] = states.reshape(len(states), len(places))
+    return spread
+
+
+def _fitted(part: Transitions, name: str, like: Transitions) -> Column:
+    """A part's column in the shape that `like` has, where (n,) meets (n, 1)."""
+    column, model = getattr(part, name), getattr(like, name)
+    return column.reshape(len(part), *model.shape[1:]) if isinstance(model, np.ndarray) else column
+
+
+def _shared_space(kind: str, given: list[Space]) -> Space:
+    """One space that holds the values of all."""
+    shared = given[0]
+    for space in given[1:]:
+        if space == shared:
+            continue
+        if isinstance(shared, spaces.Discrete) and isinstance(space, spaces.Discrete):
+            start = min(shared.start, space.start)
+            shared = spaces.Discrete(max(shared.start + shared.n, space.start + space.n) - start, start=start)
+        elif (
+            isinstance(shared, spaces.Box)
+            and isinstance(space, spaces.Box)
+            and (np.squeeze(shared.low).shape == np.squeeze(space.low).shape)
+        ):
+            low = np.minimum(shared.low, space.low.reshape(shared.shape))
+            high = np.maximum(shared.high, space.high.reshape(shared.shape))
+            shared = spaces.Box(np.asarray(low), np.asarray(high), dtype=low.dtype.type)
+        else:
+            raise LowDataError(f"The datasets have different {kind} spaces: {shared} and {space}.")
+    return shared
