@@ -1,9 +1,13 @@
 """Every `python` and `console` block of the manual runs, in order, a page at a time."""
 
+import doctest
+import importlib.util
 import re
 import shlex
 from pathlib import Path
 
+import gymnasium as gym
+import numpy as np
 import pytest
 
 import lowdata_baselines as lb
@@ -26,7 +30,7 @@ def test_the_examples_run(page, lowdata):
                 assert lowdata(*shlex.split(line)[1:])
         elif file := re.match(r"# (\w+\.py)\n", code):
             Path(file[1]).write_text(code)
-        else:
+        elif "stable_baselines3" not in code or importlib.util.find_spec("stable_baselines3"):
             exec(compile(code, page.name, "exec"), names)
 
 
@@ -38,3 +42,11 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize("package", [ld, lb])
 def test_every_public_name_has_a_docstring(package):
     assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []
+
+
+def test_the_examples_in_docstrings_run():
+    runner, names = doctest.DocTestRunner(), {"gym": gym, "np": np, "ld": ld, "lb": lb}
+    for package in (ld, lb):
+        for name in package.__all__:
+            runner.run(doctest.DocTestParser().get_doctest(getattr(package, name).__doc__, dict(names), name, None, 0))
+    assert runner.tries > runner.failures == 0

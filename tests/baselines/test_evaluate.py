@@ -19,6 +19,7 @@ def test_it_halves_the_error_on_the_sin_system_and_covers():
     estimates = [lb.evaluate(data, data.problem, reference_policy) for data in samples]
     assert np.sqrt(np.mean([(e.value - 2.3227) ** 2 for e in estimates])) < 0.134 / 2  # k-NN FQI-PE at its best
     assert sum(e.interval[0] <= 2.3227 <= e.interval[1] for e in estimates) >= 23
+    assert np.mean([np.ptp(e.interval) for e in estimates]) < 0.3  # 5 RMSEs
     assert np.mean([e.returns.std() for e in estimates]) == pytest.approx(0.121, rel=0.15)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from lowdata_baselines.models.kernel import Kernel, default_kernel, tuned_kernel
-from lowdata_baselines.models.posterior import antithetic_normals
+from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES
 from lowdata_gym.core import Array
 
 # These bound the cost: tuning is cubic in its rows, and fitting is quadratic in the inducing points.
@@ -83,8 +83,8 @@ class GaussianProcess:
 
         # The posterior takes the tuned kernel as known, which flatters it when there are few rows to a hyperparameter.
         widening = np.sqrt(1 + min(_ROWS_A_HYPERPARAMETER * len(self.kernel.logs) / len(targets), 1))
-        self._weight_samples = widening * antithetic_normals(rng, len(fit.root)) @ fit.root
-        self._unexplained_samples = antithetic_normals(rng, 1)[:, 0]
+        self._weight_samples = widening * rng.standard_normal((POSTERIOR_SAMPLES, len(fit.root))) @ fit.root
+        self._unexplained_samples = rng.standard_normal(POSTERIOR_SAMPLES)
 
     def _robust_fit(self, inputs: Array, targets: Array) -> tuple[_Fit, Array]:
         """The fit, and the rows that it let go: those at a kink of a noise-free function, which no kernel follows."""

@@ -27,6 +27,7 @@ _LOG_DEVIATION_OF_LINEAR = 3
 _LENGTH_BOUNDS = (0.02, 1e4)
 _SIZE_BOUNDS = [(1e-4, 300), (1e-4, 100), (1e-5, 2)]  # of the signal, the linear part and the noise
 _SEARCH = {"maxfun": 60, "ftol": 2e-4}  # a fraction of a unit of log likelihood changes no prediction
+_SHORT_LENGTH = 0.25  # a second start, as from the first a wiggly function looks like noise
 _INFEASIBLE = 1e10
 
 
@@ -74,7 +75,9 @@ def default_kernel(variables: Array, length: float = _LENGTH, noise: float = _NO
 def tuned_kernel(inputs: Array, targets: Array, variables: Array) -> Kernel:
     """The most probable hyperparameters."""
     centre = default_kernel(variables).logs
-    smooth, smooth_cost = _optimised(default_kernel(variables), centre, inputs, targets)
+    starts = [default_kernel(variables, length) for length in (_LENGTH, _SHORT_LENGTH)]
+    first = min(starts, key=lambda start: negative_log_posterior(start, centre, inputs, targets)[0])
+    smooth, smooth_cost = _optimised(first, centre, inputs, targets)
     start = np.append(smooth.logs[:-3] + _LOG_MATERN_LENGTHS, smooth.logs[-3:])
     matern = Kernel(start, variables, matern=True)
     hopeless = negative_log_posterior(matern, centre, inputs, targets)[0] > smooth_cost + len(targets)

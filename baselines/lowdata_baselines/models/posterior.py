@@ -2,8 +2,6 @@
 
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column
 
@@ -40,10 +38,3 @@ class Dynamics(Protocol):
 
     def novelty(self, points: Points) -> Array:
         """That of some states with actions that the data took."""
-
-
-def antithetic_normals(rng: np.random.Generator, size: int) -> Array:
-    """Standard normals with a line for each posterior sample, whose mean and variance are exact."""
-    half = rng.standard_normal((POSTERIOR_SAMPLES // 2, size))
-    deviations = np.sqrt((half**2).mean(axis=0))
-    return np.asarray(np.vstack([half, -half]) / deviations)
