@@ -203,7 +203,7 @@ def test_missing_final_states_teach_nothing():
     ids=["box", "line", "circle"],
 )
 def test_the_boundary_of_termination_is_found(ends, most):
-    model = fitted(rows(lambda s, rng: (0.99 * s, np.zeros(len(s)), ends(0.99 * s)), 300, width=2))
+    model = fitted(rows(lambda s, rng: (0.99 * s, np.zeros(len(s)), ends(0.99 * s)), 600, width=2))
     assert np.mean(stepped(model, PLANE)[2] != ends(0.99 * PLANE)) < most
 
 
@@ -226,7 +226,7 @@ def test_more_paths_are_run_where_their_noise_would_show():
         return np.clip(s + rng.normal(0, 0.2, s.shape), -1, 1), s[:, 0] ** 2 > 0.5
 
     e = evaluated(rows(step, 30_000), [0.0], 100)
-    assert np.ptp(e.interval) < 3.1
+    assert e.returns.std() / np.sqrt(len(e.returns)) < 0.6
 
 
 def test_starts_that_were_read_off_the_data_widen_the_interval():

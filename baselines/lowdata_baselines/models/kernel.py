@@ -75,9 +75,10 @@ def default_kernel(variables: Array, length: float = _LENGTH, noise: float = _NO
 def tuned_kernel(inputs: Array, targets: Array, variables: Array) -> Kernel:
     """The most probable hyperparameters."""
     centre = default_kernel(variables).logs
-    starts = [default_kernel(variables, length) for length in (_LENGTH, _SHORT_LENGTH)]
-    first = min(starts, key=lambda start: negative_log_posterior(start, centre, inputs, targets)[0])
-    smooth, smooth_cost = _optimised(first, centre, inputs, targets)
+    smooth, smooth_cost = _optimised(default_kernel(variables), centre, inputs, targets)
+    wiggly = default_kernel(variables, _SHORT_LENGTH)
+    if negative_log_posterior(wiggly, centre, inputs, targets)[0] < smooth_cost:
+        smooth, smooth_cost = _optimised(wiggly, centre, inputs, targets)
     start = np.append(smooth.logs[:-3] + _LOG_MATERN_LENGTHS, smooth.logs[-3:])
     matern = Kernel(start, variables, matern=True)
     hopeless = negative_log_posterior(matern, centre, inputs, targets)[0] > smooth_cost + len(targets)
