@@ -27,6 +27,7 @@ from .core.policies import categorical as categorical
 from .core.policies import epsilon_greedy as epsilon_greedy
 from .core.policies import gaussian as gaussian
 from .core.policies import table_policy as table_policy
+from .core.rule import rule as rule
 from .core.seeds import streams as streams
 from .core.simulator import Trail as Trail
 from .data.coverage import plot_coverage as plot_coverage

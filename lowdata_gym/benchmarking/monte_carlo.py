@@ -23,7 +23,7 @@ def monte_carlo(
     seed: int | None = None,
     *,
     horizon: int | None = None,
-    discount: float = 1.0,
+    discount: float | None = None,
     start: Any = None,
 ) -> Estimate:
     """The mean return of `policy` over fresh episodes of any environment, with a 90% interval.
@@ -37,7 +37,7 @@ def monte_carlo(
         episodes: How many episodes to run.
         seed: Fixes the environment's and the policy's randomness.
         horizon: Stop each episode after this many steps, if it has not ended.
-        discount: γ; reward t is weighted by γ^t.
+        discount: γ; reward t is weighted by γ^t. By default the system's own, or 1.
         start: For a LowData environment, a state or a list of states to start from in turn.
     """
     limit = Problem.of(env).known_horizon

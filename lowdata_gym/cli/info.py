@@ -28,10 +28,13 @@ def command(file: str, plot: str | None, overwrite: bool, as_json: bool) -> None
         output.print_json(facts)
         return
     notes = facts.pop("notes", [])
-    facts.pop("dropped", None)
+    by_action = facts.pop("by_action", [])
+    for name in ("dropped", "first_stages", "repeated_actions", "observation_labels", "observation_values"):
+        facts.pop(name, None)
     output.print_table(
         file, None, [(k.replace("_", " "), v) for k, v in facts.items() if output.shown(v) not in ("", "[]")]
     )
+    output.print_by_action(by_action)
     output.print_notes(notes)
 
 

@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,10 @@ import gymnasium as gym
 import numpy as np
 
 from lowdata_gym.core import Lipschitz, LowDataError, Precision, Problem, Transitions
+from lowdata_gym.core.errors import unknown_name
+from lowdata_gym.core.names import label_key
+
+POLICY_HELP = "FILE.py:FUNCTION; one action for every step, as drug or 1; or one for each, as drug,placebo."
 
 Command = Callable[..., None]
 
@@ -105,6 +110,24 @@ def _precision(errors: list[float], coordinates: int) -> Precision:
     if len(errors) == coordinates + 1:
         return Precision(states=errors[:-1], rewards=errors[-1])
     return Precision(states=errors)
+
+
+def policy(text: str, problem: Problem) -> Any:
+    """The policy that an option names: code, one action for every step, or an action for each."""
+    labels = {label_key(label): label for label in problem.names.actions} if problem.names else {}
+    if label_key(text) in labels or text == "logged":
+        return text
+    parts = [part.strip() for part in text.strip("[]() ").split(",")]
+    if all(label_key(part) in labels for part in parts):
+        return parts
+    if ":" in text or ".py" in text:
+        from lowdata_gym.benchmarking.code import load_code
+
+        return load_code(text)
+    if labels and not re.fullmatch(r"[-\d.,\s\[\]()]+", text):
+        raise unknown_name("action called", next(p for p in parts if label_key(p) not in labels), labels.values())
+    numbers = Numbers().convert(text, None, None)
+    return numbers * problem.horizon if len(numbers) == 1 else numbers
 
 
 def make_environment(env_id: str, settings: tuple[str, ...]) -> gym.Env[Any, Any]:

@@ -42,6 +42,12 @@ def print_table(title: str | None, header: Sequence[str] | None, rows: Iterable[
     console.print(table)
 
 
+def print_by_action(cells: Sequence[Mapping[str, Any]]) -> None:
+    """Print the rows and mean reward of each stage and action, if there are any."""
+    if cells:
+        print_table(None, [key.replace("_", " ") for key in cells[0]], [list(cell.values()) for cell in cells])
+
+
 def shown(value: Any) -> str:
     """A value as a person would read it."""
     if isinstance(value, float | np.floating):
@@ -103,6 +109,7 @@ def in_command_terms(message: str) -> str:
 
     def spelt(match: re.Match[str]) -> str:
         flag, value = "--" + match[1].replace("_", "-"), (match[2] or "").replace("[]", "''")
+        flag = {"--stages": "--stage"}.get(flag, flag)
         if match[1] == "mode" and (mode := "--" + value.strip("'")) in flags:
             return mode
         if flag not in flags:

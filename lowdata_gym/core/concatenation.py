@@ -43,7 +43,7 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
 
 
 def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
-    stated = {tuple(part.action_labels) for part in parts if part.action_labels}
+    stated = {(part.action_labels, _first_action(part)) for part in parts if part.action_labels}
     if len(stated) < 2:
         return parts
     if not all(part.action_labels for part in parts):
@@ -51,13 +51,17 @@ def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
     labels, codes = _united([part.action_labels or () for part in parts])
     return [
         part.replace(
-            actions=code[part.actions - getattr(part.action_space, "start", 0)],
+            actions=code[part.actions - _first_action(part)],
             action_space=spaces.Discrete(len(labels)),
             action_labels=labels,
             problem=None,
         )
         for part, code in zip(parts, codes, strict=True)
     ]
+
+
+def _first_action(part: Transitions) -> int:
+    return int(getattr(part.action_space, "start", 0))
 
 
 def _with_shared_state_labels(parts: list[Transitions]) -> list[Transitions]:
@@ -87,9 +91,10 @@ def _with_shared_columns(parts: list[Transitions]) -> list[Transitions]:
     if len(set(stated)) == 1:
         return parts
     if len({frozenset(label_key(name.partition("=")[0]) for name in own) for own in stated}) > 1:
-        if _are_only_renamed(stated):
-            return parts
-        raise LowDataError(f"The datasets have different columns: {' and '.join(map(str, dict.fromkeys(stated)))}.")
+        raise LowDataError(
+            f"The datasets have different columns: {' and '.join(map(str, dict.fromkeys(stated)))}. If they mean the "
+            "same, give them one list with replace(observation_names=)."
+        )
     names, places = _united(stated)
     levels: dict[str, list[str]] = {}
     for variable, _, label in (name.partition("=") for name in names if "=" in name):
@@ -105,13 +110,6 @@ def _with_shared_columns(parts: list[Transitions]) -> list[Transitions]:
         )
         for part, place in zip(parts, places, strict=True)
     ]
-
-
-def _are_only_renamed(stated: Sequence[Sequence[str]]) -> bool:
-    """Whether the parts are equally wide, have no labelled column, and never give one name to different places."""
-    places = {(label_key(name), i) for names in stated for i, name in enumerate(names)}
-    plain = not any("=" in name for name, _ in places)
-    return plain and len(set(map(len, stated))) == 1 and len(places) == len({name for name, _ in places})
 
 
 def _united(lists: Sequence[Sequence[str]]) -> tuple[list[str], list[Array]]:

@@ -1,8 +1,183 @@
-"""What a dataset's numbers are called."""
+"""What a dataset's numbers are called, and the way between those names and the numbers."""
 
+import math
 import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from lowdata_gym.core.columns import Array
+from lowdata_gym.core.errors import LowDataError, unknown_name
+
+MISSING = " missing"
+"""What ends the name of the column that is 1 where a covariate has no value."""
+
+Reader = Callable[[Array], Any]
 
 
 def label_key(label: str) -> str:
     """What two spellings of one label share: they may differ in letter case, Unicode form or a final full stop."""
     return unicodedata.normalize("NFKC", label).strip().rstrip(".").casefold()
+
+
+@dataclass(frozen=True)
+class Names:
+    """The names in a dataset or a system.
+
+    Attributes:
+        observations: That of each number of a state. A labelled covariate beside others has a column of 0 and 1 for
+            each label, as "sex=female".
+        actions: The label of each discrete action, from the first.
+        values: For each covariate with labels, the number of each.
+        first_stages: For each covariate that does not exist from the start, the step from which it does.
+        repeated_actions: For each step with no decision, the covariate that holds the action to go on with.
+    """
+
+    observations: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    values: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    first_stages: Mapping[str, int] = field(default_factory=dict)
+    repeated_actions: Mapping[int, str] = field(default_factory=dict)
+
+    @staticmethod
+    def of(data: Any) -> "Names | None":
+        """Those of some `Transitions`, if they have any."""
+        if not data.observation_names and not data.action_labels:
+            return None
+        metadata = data.metadata
+        numbered = {
+            name: {label: number for number, label in enumerate(labels)}
+            for name, labels in metadata.get("observation_labels", {}).items()
+        }
+        return Names(
+            data.observation_names or (),
+            data.action_labels or (),
+            numbered | metadata.get("observation_values", {}),
+            metadata.get("first_stages", {}),
+            {int(t): name for t, name in metadata.get("repeated_actions", ())},
+        )
+
+    def action(self, label: str) -> int:
+        """The place of an action's label among all."""
+        if (place := self._action_places.get(label_key(label))) is None:
+            raise unknown_name("action called", label, self.actions)
+        return place
+
+    @cached_property
+    def _action_places(self) -> dict[str, int]:
+        return {label_key(label): place for place, label in enumerate(self.actions)}
+
+    def places(self, variable: str) -> list[int]:
+        """Those of a covariate's numbers in a state."""
+        return [i for i, name in enumerate(self.observations) if name == variable or name.startswith(f"{variable}=")]
+
+    def row(self, t: int, state: Array) -> "Row":
+        """A flat state at step t, by name."""
+        return Row(self, t, state)
+
+    @cached_property
+    def readers(self) -> dict[str, Reader]:
+        """For each covariate, the function that reads it off a flat state."""
+        places = {name: place for place, name in enumerate(self.observations)}
+        readers: dict[str, Reader] = {}
+        for name, place in places.items():
+            variable = next((known for known in self.values if name.startswith(f"{known}=")), name)
+            if variable.endswith(MISSING) and variable.removesuffix(MISSING) in readers:
+                continue
+            if variable not in self.values:
+                readers[variable] = partial(_number, place)
+            elif variable == name:
+                readers[variable] = partial(_coded, place, variable, self.values[variable])
+            elif variable not in readers:
+                flags = [places[f"{variable}={label}"] for label in self.values[variable]]
+                readers[variable] = partial(_flagged, flags, variable, self.values[variable])
+        return readers
+
+
+class Row(Mapping[str, Any]):
+    """One state by name: a number, or a `Label`. What is missing, or does not exist yet, is NaN."""
+
+    def __init__(self, names: Names, t: int, state: Array) -> None:
+        self._names, self._t, self._state = names, t, state
+
+    def __getitem__(self, name: str) -> Any:
+        names = self._names
+        if name not in names.readers:
+            alike = [known for known in names.readers if label_key(known) == label_key(str(name))]
+            if len(alike) != 1:
+                raise unknown_name("column of the state called", str(name), names.readers)
+            name = alike[0]
+        marker = name + MISSING
+        is_missing = marker in names.observations and self._state[names.observations.index(marker)] > 0.5
+        return math.nan if is_missing or self._t < names.first_stages.get(name, 0) else names.readers[name](self._state)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names.readers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names.readers)
+
+    def __len__(self) -> int:
+        return len(self._names.readers)
+
+
+class Label(str):
+    """A covariate's label. It equals any spelling of itself, and its number. One that does not exist is an error."""
+
+    _variable: str
+    _values: Mapping[str, float]
+
+    @staticmethod
+    def of(text: str, variable: str, values: Mapping[str, float]) -> "Label":
+        label = Label(text)
+        label._variable, label._values = variable, values
+        return label
+
+    def _number_of(self, other: object) -> Any:
+        if not isinstance(other, str):
+            return other
+        for label, number in self._values.items():
+            if label_key(label) == label_key(other):
+                return number
+        raise LowDataError(f"{self._variable!r} has no label {other!r}; it has {', '.join(list(self._values)[:20])}.")
+
+    def __float__(self) -> float:
+        return float(self._values[str.__str__(self)])
+
+    def __bool__(self) -> bool:
+        raise LowDataError(f"{self._variable!r} holds labels, such as {str(self)!r}; compare it with one.")
+
+    def __eq__(self, other: object) -> bool:
+        return bool(float(self) == self._number_of(other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __lt__(self, other: object) -> bool:
+        return bool(float(self) < self._number_of(other))
+
+    def __le__(self, other: object) -> bool:
+        return bool(float(self) <= self._number_of(other))
+
+    def __gt__(self, other: object) -> bool:
+        return bool(float(self) > self._number_of(other))
+
+    def __ge__(self, other: object) -> bool:
+        return bool(float(self) >= self._number_of(other))
+
+    __hash__ = str.__hash__
+
+
+def _number(place: int, state: Array) -> float:
+    return float(state[place])
+
+
+def _coded(place: int, variable: str, values: Mapping[str, float], state: Array) -> Label:
+    return Label.of(min(values, key=lambda label: abs(values[label] - state[place])), variable, values)
+
+
+def _flagged(places: list[int], variable: str, values: Mapping[str, float], state: Array) -> Label:
+    return Label.of(list(values)[int(np.argmax(state[places]))], variable, values)

@@ -98,6 +98,8 @@ class _Table(KnownPolicy):
 
     def law(self, setting: Setting) -> Law:
         def distribution(t: int, states: Column) -> Distribution:
+            if isinstance(states, dict) and setting.observation_space is None:
+                states = dict(sorted(states.items()))  # as a Dict space orders them
             parts = np.hstack([part.reshape(len(part), -1) for part in columns.leaves(states)])
             entries = self._entries(parts, setting.observation_space)
             space = setting.action_space
@@ -148,7 +150,7 @@ class _EpsilonGreedy(KnownPolicy):
         if space is None:
             raise LowDataError("On its own, epsilon_greedy must be told the actions; give it action_space=.")
         if not isinstance(space, columns.FINITE):
-            raise LowDataError(f"epsilon_greedy needs discrete actions, not {space}; see ld.gaussian.")
+            raise LowDataError(f"epsilon_greedy needs Discrete, MultiDiscrete or MultiBinary actions, not {space}.")
         usual = Actor(self._policy, *setting)
         return lambda t, states: EpsilonMixture(usual.distribution(t, states), self._epsilon, space)
 

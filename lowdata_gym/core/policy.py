@@ -19,11 +19,12 @@ from lowdata_gym.core.actions import as_actions
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.distributions import Certain, Distribution, Drawn, finite_range, uniform_probability
 from lowdata_gym.core.errors import LowDataError
+from lowdata_gym.core.names import Names
 from lowdata_gym.core.problem import Problem
 from lowdata_gym.core.seeds import draw_seed
 
-Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array
-"""`policy(t, state)` or `policy(state)`, either with an optional `rng`; or a list of actions by time."""
+Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array | str
+"""`policy(t, state)` or `policy(state)`, with or without `rng`; a list of actions by time; or an action's label."""
 
 Law: TypeAlias = Callable[[int, Column], Distribution]
 """The distribution of the action, given the time and some states."""
@@ -40,6 +41,7 @@ class Setting(NamedTuple):
     observation_space: Space | None
     action_space: Space | None
     rng: np.random.Generator
+    names: Names | None = None
 
 
 class Batched:
@@ -52,9 +54,9 @@ class Batched:
         return self.act_batch(*args, **kwargs)
 
 
-def batched(policy: Callable[..., Any]) -> Batched:
+def batched(policy: Callable[..., Any]) -> Batched | KnownPolicy:
     """Promise that `policy` takes states stacked along a first axis, and returns one action for each."""
-    return Batched(policy)
+    return policy if isinstance(policy, KnownPolicy) else Batched(policy)
 
 
 class KnownPolicy(ABC):
@@ -116,8 +118,10 @@ class Actor:
         observation_space: Space | None,
         action_space: Space | None,
         rng: np.random.Generator | None = None,
+        names: Names | None = None,
     ) -> None:
-        self.setting = Setting(observation_space, action_space, np.random.default_rng(rng))
+        self.setting = Setting(observation_space, action_space, np.random.default_rng(rng), names)
+        self._repeated_actions = names.repeated_actions if names else {}
         self.open_loop: Sequence[Any] | Array | None = None
         self.batched = hasattr(policy, "act_batch")
         self._law: Law | None = None
@@ -130,6 +134,9 @@ class Actor:
             self._function = lambda t, states: law(t, states).sample(self.setting.rng)
         elif callable(policy):
             self._function = getattr(policy, "act_batch", policy)
+        elif isinstance(policy, str):
+            action, self.batched = self._coded(policy), True
+            self._function = lambda states: np.full(columns.length(states), action)
         elif isinstance(policy, list | tuple | range | np.ndarray):
             self.open_loop, self._function = policy, self._in_sequence
         else:
@@ -152,11 +159,11 @@ class Actor:
                     f"The policy lists {states} actions, one for each state, and a list is a plan with one for each "
                     "step; for actions by state, use ld.table_policy(actions)."
                 )
-        return Actor(policy, space, problem.action_space, rng)
+        return Actor(policy, space, problem.action_space, rng, problem.names)
 
     def act(self, t: int, state: Any) -> Any:
         """The action for one state."""
-        if self.batched:
+        if self.batched or t in self._repeated_actions:
             return columns.take(self(t, self.stacked(state)), 0)
         return as_actions(self.setting.action_space, self._call(t, state))
 
@@ -168,6 +175,8 @@ class Actor:
     def __call__(self, t: int, states: Column) -> Column:
         count, space = columns.length(states), self.setting.action_space
         states = columns.apply(np.array, states)  # the policy may write to what it is given
+        if t in self._repeated_actions:
+            return self._last_actions(t, states)
         if self.batched:
             return as_actions(space, self._call(t, states), (count,))
         if count == 1 and isinstance(space, spaces.Box | spaces.Discrete):
@@ -194,6 +203,8 @@ class Actor:
 
     def distribution(self, t: int, states: Column) -> Distribution:
         """That of the action in each state, as far as it is known."""
+        if t in self._repeated_actions:
+            return Certain(self._last_actions(t, states))
         if self._law is not None:
             return self._law(t, columns.apply(np.array, states))
         actions = self(t, states)
@@ -231,7 +242,28 @@ class Actor:
 
     def _call(self, t: int, state: Any) -> Any:
         arguments = (t, state) if self.takes_time else (state,)
-        return self._function(*arguments, rng=self.setting.rng) if self._takes_rng else self._function(*arguments)
+        action = self._function(*arguments, rng=self.setting.rng) if self._takes_rng else self._function(*arguments)
+        return self._coded(action) if self.setting.names else action
+
+    def _coded(self, action: Any) -> Any:
+        """An action, or many, with any label turned into its number."""
+        names, space = self.setting.names, self.setting.action_space
+        if isinstance(action, str):
+            if names is None or not names.actions or not isinstance(space, spaces.Discrete):
+                raise LowDataError(f"The policy gives {action!r}, and the actions have no labels; they are {space}.")
+            return int(space.start) + names.action(action)
+        if isinstance(action, list | np.ndarray) and np.asarray(action).dtype.kind in "UO":
+            return [self._coded(each) for each in np.ravel(action).tolist()]
+        return action
+
+    def _last_actions(self, t: int, states: Column) -> Column:
+        """The actions at a step with no decision, which the states hold."""
+        names, variable = self.setting.names, self._repeated_actions[t]
+        assert names is not None
+        kinds, which = np.unique(states[:, names.places(variable)], axis=0, return_index=True, return_inverse=True)[1:]
+        actions = [self._coded(names.row(t, states[kind])[variable]) for kind in kinds]
+        space = self.setting.action_space
+        return as_actions(space, np.array(actions)[which.ravel()], (len(states),))
 
     def _at_random(self, space: Space | None) -> Callable[[Any], Any]:
         if space is None:
@@ -255,6 +287,11 @@ class Actor:
         if t >= len(self.open_loop):
             raise LowDataError(f"The policy lists {len(self.open_loop)} actions, and step {t + 1} needs one.")
         return self.open_loop[t]
+
+
+def flat(state: Any) -> Array:
+    """The numbers of one state, in the order of their names."""
+    return np.concatenate(list(columns.leaves(state)), axis=None)
 
 
 def calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:

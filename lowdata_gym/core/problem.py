@@ -16,6 +16,7 @@ from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.distributions import finite_range
 from lowdata_gym.core.errors import LowDataError, counting_number
+from lowdata_gym.core.names import Names
 from lowdata_gym.core.wrappers import simulation_of, spaces_of, step_limit
 
 
@@ -97,6 +98,7 @@ class Problem:
         notes: Sentences on what was read off the data for want of a statement.
         precision: How exact the data's numbers are if stated, else None.
         starts_are_drawn: Whether the starts are only a sample of a simulator's.
+        names: What the numbers of a state and the actions are called, as the data has it; or None.
     """
 
     observation_space: Space
@@ -110,6 +112,7 @@ class Problem:
     notes: tuple[str, ...] = ()
     precision: Precision | None = None
     starts_are_drawn: bool = False
+    names: Names | None = None
 
     def __post_init__(self) -> None:
         if self.known_starts is not None:
@@ -156,11 +159,17 @@ class Problem:
             raise LowDataError("The horizon is unknown, as nothing states one; give Problem.of a horizon=.")
         return self.known_horizon
 
+    def label(self, action: Any) -> Any:
+        """An action as the data names it."""
+        if self.names and self.names.actions and isinstance(self.action_space, spaces.Discrete):
+            return self.names.actions[int(action) - int(self.action_space.start)]
+        return action
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Problem)
             and columns.same_value(self.known_starts, other.known_starts)
-            and all(v == vars(other)[k] for k, v in vars(self).items() if k not in ("known_starts", "notes"))
+            and all(v == vars(other)[k] for k, v in vars(self).items() if k not in ("known_starts", "notes", "names"))
         )
 
     @staticmethod
@@ -206,7 +215,7 @@ class Problem:
 
     def completed(self, data: Rows) -> Problem:
         """This problem, with its open starts, horizon and region read off `data`."""
-        found: dict[str, Any] = {}
+        found: dict[str, Any] = {"names": Names.of(data) or self.names}
         notes = list(self.notes)
         if self.known_starts is None and (first := np.flatnonzero(data.timesteps == 0)).size:
             found["known_starts"] = columns.take(data.observations, first)
@@ -260,8 +269,8 @@ def as_states(name: str, space: Space, given: Any) -> Column:
             return array if array.dtype.kind == "f" else array.astype(np.float64)
         whole = array.astype(space.dtype)
         first, counts = finite_range(space)
-        if ((whole != array) | (whole < first) | (whole >= first + counts)).any():
-            raise LowDataError(f"{name} {given!r} is outside {space}.")
+        if (outside := (whole != array) | (whole < first) | (whole >= first + counts)).any():
+            raise LowDataError(f"{name}, {array[np.nonzero(outside)[0][0]]}, is outside {space}.")
         return whole
     several = isinstance(given, list) and not space.contains(given)
     return columns.as_column(name, given if several else [given], space)

@@ -82,6 +82,7 @@ class Simulation:
             raise LowDataError("The simulator must say where episodes begin; give it `starts(rng, count)`.")
         self._space = stated.observation_space
         self.state_space: Space | None = getattr(simulator, "state_space", None) if self._hides else self._space
+        self._is_trusted = getattr(simulator, "steps_singly", False)  # whoever wants that speed has tested the rest
         self.region = None if self._hides else stated.region
         self.disturbances = getattr(simulator, "disturbances", _no_disturbances)
 
@@ -120,11 +121,23 @@ class Simulation:
         if not isinstance(answer, tuple) or len(answer) != 3:
             raise LowDataError("The simulator's step must return (next states, rewards, terminations).")
         reached, rewards, ended = answer
-        ended = False if ended is False else _one_number_a_state("terminations", ended, count, bool)
-        return self._states("step", reached, count), _one_number_a_state("rewards", rewards, count, np.float64), ended
+        if isinstance(disturbances, float) and count > 1:
+            raise LowDataError("The simulator's disturbances gave one number; draw one a state, as rng.random(batch).")
+        rewards = _one_number_a_state("rewards", rewards, count).astype(np.float64, copy=False)
+        if not self._is_trusted and not np.isfinite(rewards).all():
+            raise LowDataError("The simulator's step gave a reward that is NaN or infinite.")
+        if ended is not False:
+            ended = _one_number_a_state("terminations", ended, count)
+            if ended.dtype != bool and ((ended != 0) & (ended != 1)).any():
+                raise LowDataError("The simulator's step must return (next states, rewards, true or false).")
+            ended = ended.astype(bool, copy=False)
+        return self._states("step", reached, count), rewards, ended
 
     def _states(self, method: str, states: Any, count: int) -> Column:
-        return _one_a_state(method, states, self.state_space, count)
+        column, space = _one_a_state(method, states, self.state_space, count), self.state_space
+        if not self._is_trusted and isinstance(space, columns.FINITE):
+            return as_states(f"A state from the simulator's {method}", space, column)
+        return column
 
     def chosen_states(self, name: str, given: Any) -> Column:
         """A user's state, or list of them, as a column, if the simulator can be in them."""
@@ -172,10 +185,10 @@ def _one_a_state(method: str, values: Any, space: Space | None, count: int) -> C
     return column
 
 
-def _one_number_a_state(name: str, values: Any, count: int, dtype: type) -> Array:
-    array: Array = np.asarray(values, dtype)
-    if array.ndim == 0:
-        return np.full(count, array)
+def _one_number_a_state(name: str, values: Any, count: int) -> Array:
+    if type(values) in (bool, int, float):  # NumPy's scalars come of a sum over the states
+        return np.full(count, values)
+    array = np.asarray(values)
     if array.size != count:
         raise LowDataError(f"The simulator's step gave {name} of shape {array.shape} for {count} states.")
     return array.reshape(count)

@@ -237,6 +237,8 @@ def _probabilities(values: Any, count: int, action_space: Space) -> Array:
 
 
 def _names(key: str, given: Sequence[str], count: int) -> list[str]:
+    if isinstance(given, Mapping | set):
+        raise LowDataError(f"{key} must be a list in order, not {given!r}.")
     names = [given] if isinstance(given, str) else list(map(str, given))
     if len(set(names)) != count or len(names) != count:
         what = "discrete actions" if key == "action_labels" else "numbers in a state"

@@ -18,20 +18,22 @@ from lowdata_gym.data.recording.journal import Journal, has_journal, journal_pat
 from lowdata_gym.data.recording.own import part_of, read_own
 from lowdata_gym.data.recording.writer import TABLE_SUFFIXES, PathLike, refuse_existing, require_hdf5_name
 from lowdata_gym.data.replacing import OWNER_ONLY, replacing
+from lowdata_gym.data.summary import NEEDED, summary
 
 
 def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
     """Transitions from a file of ours, a crashed recording, a catalogue name, or someone else's format.
 
-    Other formats are Minari datasets, D4RL files, d3rlpy dumps, and tables: CSV, TSV, Parquet or a pandas
-    DataFrame. What a reader guessed or dropped is in `data.metadata["notes"]`.
+    Other formats are Minari datasets, D4RL files, d3rlpy dumps, and .npz with D4RL's keys, and tables: CSV, TSV, Excel,
+    Stata, JSON lines, Parquet or a pandas DataFrame. What a reader guessed or dropped is in `data.metadata["notes"]`.
 
     Args:
         source: A path, a catalogue name such as "sin-system/grid-2500-v0", or a DataFrame.
         rows: The part to return. Of our own files, only that part is read.
         **options: For any other format, `observation_space` and `action_space` declare the spaces. For a
             table, `observations`, `actions`, `rewards`, `next_observations`, `episode`, `time`,
-            `terminations` and `truncations` name columns; `docs/tables.md` lists the rest.
+            `terminations` and `truncations` name columns, and `one_step` or `stages` say that each row is a subject;
+            `docs/tables.md` lists the rest.
     """
     if not isinstance(rows, slice):
         raise LowDataError(f"rows must be a slice, such as slice(0, 1000), not {rows!r}.")
@@ -91,15 +93,18 @@ def recover(path: PathLike, *, without_tail: bool = False) -> bool:
 
 
 def describe(source: PathLike) -> dict[str, Any]:
-    """A dataset's totals and header. For a finished file of ours, no row is read."""
+    """A dataset's totals, summary and header. For a finished file of ours, no state is read."""
     path = _file_of(source)
     if path.is_file() and not has_journal(path) and is_hdf5(path):
         with opened(path) as file:
             if is_ours(file):
                 stored = Stored(file)
-                return {**stored.summary, **vars(stored.header), "versions": stored.versions}
+                header = stored.header
+                found = summary(stored.columns(NEEDED), header.action_space, header.metadata.get("action_labels"))
+                return {**stored.summary, **found, **vars(header), "versions": stored.versions}
     data, state = load(source), {"unfinished": True} if has_journal(path) else {}
-    return hdf5_write.totals(vars(data)) | vars(Header.of(data)) | state
+    found = summary(vars(data), data.action_space, data.action_labels)
+    return hdf5_write.totals(vars(data)) | found | vars(Header.of(data)) | state
 
 
 def _find(source: PathLike, rows: slice) -> tuple[Path, Transitions | None]:

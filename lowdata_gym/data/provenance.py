@@ -9,7 +9,7 @@ import numpy as np
 
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.wrappers import layers
-from lowdata_gym.envs.registration import DefaultLimit
+from lowdata_gym.envs.single import SystemEnv
 
 DESCRIBED = ("env_id", "env_kwargs", "unstored_arguments", "wrappers")
 """What `provenance` says about an environment."""
@@ -34,7 +34,8 @@ def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dic
     """
     spec = env.unwrapped.spec
     arguments = dict(spec.kwargs) if spec else {}
-    asked_for = [layer for layer in layers(env) if not isinstance(vars(layer).get("_max_episode_steps"), DefaultLimit)]
+    own_horizon = env.unwrapped.system.problem.known_horizon if isinstance(env.unwrapped, SystemEnv) else None
+    asked_for = [layer for layer in layers(env) if vars(layer).get("_max_episode_steps", -1) != own_horizon]
     wrappers = [type(layer).__name__ for layer in asked_for[:-1]]
     if hasattr(env, "num_envs") and spec:
         wrappers += [getattr(w, "__name__", type(w).__name__) for w in reversed(arguments.get("wrappers", ()))]

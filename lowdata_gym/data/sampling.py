@@ -74,7 +74,9 @@ def _simulation(env: Any) -> Simulation:
 def _measure(env: Any, states: Column, actions: Column, seed: int | None, design: str) -> Transitions:
     simulation, batch = _simulation(env), (columns.length(states),)
     disturbances = simulation.disturbances(streams(seed).environment, batch)
-    successors, rewards, stopped = simulation.step(states, actions, disturbances)
+    successors, rewards, stopped = simulation.step(
+        columns.apply(np.copy, states), columns.apply(np.copy, actions), disturbances
+    )
     terminations = np.full(batch, stopped)
     return Transitions(
         simulation.observe(states),

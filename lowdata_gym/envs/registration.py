@@ -13,7 +13,7 @@ being_made = threading.local()
 
 
 class DefaultLimit(int):
-    """A step limit that nobody asked for."""
+    """The step limit that `gym.make_vec` passes on when nobody asked for one."""
 
 
 class SystemSpec(EnvSpec):
@@ -28,7 +28,7 @@ class SystemSpec(EnvSpec):
         reference = getattr(being_made, "env", None)
         env = reference and reference()
         if env is not None and env.spec is not None and env.spec.id == self.id:
-            return DefaultLimit(env.simulation.simulator.problem.horizon)
+            return int(env.system.problem.horizon)
         creator: Any = load_env_creator(SYSTEMS[f"{self.name}-v{self.version}"])
         return DefaultLimit(creator().problem.horizon)
 
@@ -37,6 +37,10 @@ class SystemSpec(EnvSpec):
         if stated is not None:
             self.__class__ = EnvSpec  # type: ignore[assignment]
             self.max_episode_steps = stated
+
+    def __getstate__(self) -> object:
+        being_made.env = None  # `gym.make_vec` begins with a copy, so an earlier environment is finished by now
+        return vars(self)
 
 
 def register_systems() -> None:

@@ -253,14 +253,14 @@ def test_typed_rows_keep_their_error_beside_exact_ones():
 
 @given(
     systems(Linear),
-    st.sampled_from(["%.2f", "%.3f", "%.3g"]),
+    st.sampled_from(["%.1f", "%.2f", "%.3f", "%.3g"]),
     st.sampled_from(["%.5f", "%.6f", "%.17g"]),
     st.booleans(),
 )
 def test_each_row_is_as_exact_as_its_own_digits(system, coarse, fine, one_fine_row):
     values = system.values()
     best = max(values, key=values.get)
-    old = rounded(ld.concatenate([system.sample(20), system.walk(best)]), printed(coarse))
+    old = rounded(ld.concatenate([system.sample(40), system.walk(best)]), printed(coarse))
     new = rounded(system.sample(1 if one_fine_row else 20), printed(fine))
     bounds = lb.lipschitz_bounds(ld.concatenate([old, new]), system.problem, best)
     assert bounds.lower <= values[best] <= bounds.upper

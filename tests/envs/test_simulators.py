@@ -86,11 +86,36 @@ def test_mistakes_in_a_simulator_are_named():
         def step(self, states, actions, uniforms):
             return states[:1], 0, False
 
-    for simulator, cause in ((Ladder, "an object"), (Flat(), "give one each")):
+    def wrong(**methods):
+        return type("Wrong", (Ladder,), methods)()
+
+    for simulator, cause in (
+        (Ladder, "an object"),
+        (Flat(), "give one each"),
+        (wrong(disturbances=lambda self, rng, batch: rng.random()), "one a state"),
+        (wrong(step=lambda self, s, a, w: (s, s.sum(), False)), "rewards of shape"),
+        (wrong(step=lambda self, s, a, w: (s, s > 0, s / 3)), "true or false"),
+        (wrong(step=lambda self, s, a, w: (s + 5, 0, False)), "outside"),
+        (wrong(step=lambda self, s, a, w: (s, s * np.nan, False)), "NaN"),
+    ):
         with pytest.raises(ld.LowDataError, match=cause):
             ld.make_env(simulator)
     with pytest.raises(ld.LowDataError, match="state_space"):
         ld.sample(ld.make_env(Hidden()), 10)
+
+
+def test_a_system_keeps_its_discount_and_may_write_to_its_states():
+    class InPlace(Ladder):
+        problem = ld.Problem(spaces.Discrete(5), spaces.Discrete(2), [0], 2, discount=0.5)
+        starts = property()
+
+        def step(self, states, actions, uniforms):
+            states += states < 4
+            return states, states, False
+
+    env = ld.make_env(InPlace())
+    assert ld.monte_carlo(env, None, 1).value == 1 + 0.5 * 2
+    assert ld.sample_at(env, [1], [0]).observations.tolist() == [1]
 
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "CartPole-v1", "FrozenLake-v1", "Blackjack-v1"])

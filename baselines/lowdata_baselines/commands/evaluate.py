@@ -12,7 +12,7 @@ from lowdata_gym.cli import options, output
 
 @click.command("evaluate")
 @options.data_and_problem
-@click.option("--policy", required=True, help="FILE.py:FUNCTION, or the actions by step, as 4,4,4.")
+@click.option("--policy", required=True, help=options.POLICY_HELP)
 @click.option(
     "--method", type=click.Choice(["evaluate", "mfmc", "knn-fqi-pe", "fqi-pe"]), default="evaluate", show_default=True
 )
@@ -40,7 +40,7 @@ def evaluate(
     """
     output.require_new(plot, overwrite)
     (lb.conditional_value_at_risk([0], level), lb.value_at_risk([0], level))  # refuse a bad level before the work
-    acting = ld.load_code(policy) if ":" in policy or ".py" in policy else options.Numbers().convert(policy, None, None)
+    acting = options.policy(policy, problem)
     estimate = getattr(lb, method.replace("-", "_"))(data, problem, acting, rng=np.random.default_rng(seed))
     result: dict[str, Any] = {"value": estimate.value, "interval": estimate.interval, "level": level}
     notes = [*data.metadata.get("notes", ()), *estimate.notes]

@@ -21,14 +21,20 @@ def plan(data: ld.Transitions, problem: ld.Problem, plot: str | None, overwrite:
     best = lb.cgrl(data, problem)
     if plot:
         output.save_figure(lb.plot_plan(data, problem, best), plot)
-    print_plan(data, best, {"rows": best.rows}, {}, best.notes, as_json)
+    print_plan(data, problem, best, {"rows": best.rows}, {}, best.notes, as_json)
 
 
 def print_plan(
-    data: ld.Transitions, best: Any, more: dict[str, Any], labels: dict[str, str], notes: Sequence[str], as_json: bool
+    data: ld.Transitions,
+    problem: ld.Problem,
+    best: Any,
+    more: dict[str, Any],
+    labels: dict[str, str],
+    notes: Sequence[str],
+    as_json: bool,
 ) -> None:
     """Print a plan with `more` results. Those with a label are shown in the table."""
-    result = {"actions": [labelled(data, action) for action in best.actions], "lower_bound": best.lower_bound} | more
+    result = {"actions": [problem.label(action) for action in best.actions], "lower_bound": best.lower_bound} | more
     notes = [*data.metadata.get("notes", ()), *notes]
     if as_json:
         output.print_json(result | {"notes": notes})
@@ -36,9 +42,3 @@ def print_plan(
     labels = {"actions": "best plan", "lower_bound": "earns at least"} | labels
     output.print_table(None, None, [(label, result[key]) for key, label in labels.items() if result[key] is not None])
     output.print_notes(notes)
-
-
-def labelled(data: ld.Transitions, action: int) -> Any:
-    """An action as the data's table named it."""
-    labels = data.metadata.get("action_labels", ())
-    return labels[action] if 0 <= action < len(labels) else action

@@ -6,7 +6,7 @@ import click
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
-from lowdata_baselines.commands.plan import labelled, print_plan
+from lowdata_baselines.commands.plan import print_plan
 from lowdata_gym.cli import options
 
 
@@ -34,9 +34,9 @@ def suggest(data: ld.Transitions, problem: ld.Problem, tolerance: float, rule: s
         # Rounded to six digits, the state would be measured beside the gap and never close it.
         result |= {
             "state": state if as_json else ", ".join(f"{x:.12g}" for x in state.ravel()),
-            "action": labelled(data, action),
+            "action": problem.label(action),
         }
     labels = {"gap": "loses to the optimum at most", "state": "measure next at state", "action": "with action"}
-    print_plan(data, outlook.plan, result, labels, outlook.notes(tolerance), as_json)
+    print_plan(data, problem, outlook.plan, result, labels, outlook.notes(tolerance), as_json)
     if proven and not as_json:
         click.echo(f"The plan is proven to within {tolerance:g}; stop measuring.")

@@ -17,6 +17,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 _SHORT = 9  # one computed float64 in a million has this few digits
 _IMPLAUSIBLE_ZEROS = 4  # chance gives this many trailing zeros once in 10,000
 _MANY_TENTHS = 10  # a toy or a hand-made example has fewer different next states
+_SEVERAL = 4
 _PROBED = 32  # enough of a computed column to show that it is one
 
 
@@ -61,8 +62,12 @@ class Reading:
         self.is_round = self.digits is not None and _are_round(values, self.digits)
 
     def of(self, rows: Array) -> "Reading":
-        """What some of the numbers show alone."""
-        return Reading(self.values[rows], self._dtype)
+        """What some of the numbers show alone. Among finer ones, several in tenths or whole have been rounded."""
+        alone = Reading(self.values[rows], self._dtype)
+        enough = _MANY_TENTHS if self.digits is None else _SEVERAL
+        if alone.digits is not None and alone.digits.finest >= -1 and len(np.unique(alone.values)) >= enough:
+            alone.is_round = False
+        return alone
 
     def compare(self, places: set[int]) -> None:
         """Doubt round numbers in a table whose other columns are rounded at these powers of ten.

@@ -66,8 +66,8 @@ class Distance:
             action = split(self.problem.action_space, actions)[1][points.groups.argmin()].squeeze().tolist()
             taken = self.choices[:20].squeeze(axis=1) if self.choices.shape[1] == 1 else self.choices[:20]
             raise LowDataError(
-                f"The policy takes action {action}, which none of the {len(self.rows.groups):,} rows took "
-                f"(they took {taken.tolist()}); collect rows with it."
+                f"The policy takes action {self.problem.label(action)}, which none of the {len(self.rows.groups):,} "
+                f"rows took (they took {list(map(self.problem.label, taken.tolist()))}); collect rows with it."
             )
         return points
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lowdata_gym.core import Actor, Column, Policy, Problem
+from lowdata_gym.core import Actor, Array, Column, Policy, Problem
 
 
 class GivenPolicy:
@@ -28,3 +28,7 @@ class GivenPolicy:
 
     def act_batch(self, t: int, states: Column, rng: np.random.Generator | None = None) -> Column:
         return self._actor(t, states)
+
+    def probability(self, t: int, states: Column, actions: Column) -> Array | None:
+        """That of each state's action; None for a random policy that does not know it."""
+        return self._actor.distribution(t, states).probability(actions)

@@ -99,7 +99,7 @@ class Source:
         with contextlib.closing(self.environment()) as env:
             design = self._design or ("uniform" if self._behaviour is None and simulation_of(env) else "episodes")
             data = record(env, size, self._behaviour, seed) if design == "episodes" else sample(env, size, design, seed)
-        return data.replace(metadata={}, infos={}, probabilities=None, problem=self.problem)
+        return data.replace(metadata={}, infos={}, problem=self.problem)
 
     def returns(self, policy: Policy | None, episodes: int) -> Array:
         """True returns from the problem's starts, with a column for each start."""

@@ -71,19 +71,23 @@ def _transitions(
     parts: list[dict[str, Any]] = []
     infos = []
     for episode in episodes:
-        count, observations = len(episode["rewards"]), _column(stated[0], episode["observations"])
-        if columns.length(observations) != count + 1:
+        count, observations = np.size(episode["rewards"]), _column(stated[0], episode["observations"])
+        part = {
+            "observations": columns.take(observations, slice(count)),
+            "actions": _column(stated[1], episode["actions"]),
+            "rewards": np.ravel(episode["rewards"]),
+            **{name: np.ravel(episode[name]) != 0 for name in ("terminations", "truncations")},
+            "timesteps": np.arange(count),
+            "infos": account.aligned(_after_reset(episode.get("infos") or {}, count), count),
+        }
+        if columns.length(observations) == count + 1:
+            part["next_observations"] = columns.take(observations, slice(1, None))
+        elif columns.length(observations) == count:
+            part = steps.paired(part, np.zeros(count, bool), account)
+        else:
             raise LowDataError(f"Episode {len(parts)} has {count} steps, but not {count + 1} observations.")
-        parts.append(
-            {
-                "observations": columns.take(observations, slice(-1)),
-                "next_observations": columns.take(observations, slice(1, None)),
-                "actions": _column(stated[1], episode["actions"]),
-                **{name: np.ravel(episode[name]) for name in _STEP_COLUMNS[1:]},
-                "timesteps": np.arange(count),
-            }
-        )
-        infos.append(account.aligned(_after_reset(episode.get("infos") or {}, count), count))
+        infos.append(part.pop("infos"))
+        parts.append(part)
     if not parts:
         raise LowDataError("The Minari dataset has no episodes.")
     made = columns.apply(columns.handed_over, columns.join(parts))
@@ -110,11 +114,14 @@ def _column(space: Space | None, stored: Any) -> Column:
     if (
         isinstance(space, spaces.Box)
         and len(space.shape) > 1
+        and np.shape(stored) != space.shape
         and np.ndim(stored[0]) == 1
         and stored[0].dtype == np.uint8
     ):
         image = optional_package("PIL.Image", "minari")
         return np.array([image.open(io.BytesIO(frame.tobytes()), formats=["JPEG"]) for frame in stored])
+    if isinstance(space, columns.FIXED_SHAPE) and np.shape(stored) == space.shape:
+        return np.asarray(stored)[None]  # Minari 0.5.0 stores the action of a one-step episode with no first axis
     return columns.objects(stored) if isinstance(space, spaces.Text) else stored
 
 

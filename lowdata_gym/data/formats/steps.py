@@ -1,6 +1,6 @@
 """From logged steps to transitions, with an account of all that was guessed or dropped."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,20 +17,28 @@ class Account:
 
     def __init__(self, source: str) -> None:
         self.metadata: dict[str, Any] = {"source": source, "notes": [], "dropped": {}}
+        self._repeated: dict[str, int] = {}
 
     def note(self, sentence: str) -> None:
-        self.metadata["notes"].append(sentence)
+        if sentence not in self.metadata["notes"][-100:]:
+            self.metadata["notes"].append(sentence)
 
-    def drop(self, rows: Array, reason: str) -> None:
+    def drop(self, rows: Array, reason: str, advice: str = "") -> None:
         """Count the rows of a mask as dropped."""
-        if count := int(rows.sum()):
-            self.metadata["dropped"][reason] = count
-            self.note(f"Dropped {count:,} row{'s' * (count > 1)}: {reason}.")
+        self._count(self.metadata["dropped"], reason, rows, lambda n: f"Dropped {_rows(n)}: {reason}{advice}.")
 
     def repeated_states(self, rows: Array) -> None:
         """Say that the rows of a mask carry their own state as the next."""
+        said = "had no next state. It is never used, so they repeat their state."
+        self._count(self._repeated, said, rows, lambda n: f"{n:,} terminated rows {said}")
+
+    def _count(self, totals: dict[str, int], key: str, rows: Array, sentence: Callable[[int], str]) -> None:
+        """Add to a total, which has one note."""
         if count := int(rows.sum()):
-            self.note(f"{count:,} terminated rows had no next state. It is never used, so they repeat their state.")
+            if key in totals:
+                self.metadata["notes"].remove(sentence(totals[key]))
+            totals[key] = totals.get(key, 0) + count
+            self.note(sentence(totals[key]))
 
     def aligned(self, infos: Mapping[str, Any], count: int, prefix: str = "") -> dict[str, Any]:
         """The infos that have `count` rows. The others are named."""
@@ -46,10 +54,14 @@ class Account:
         return kept
 
 
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
 def positions(begins: Array) -> Array:
     """Each row's place in its episode, from 0, given the rows that begin one."""
-    rows = np.arange(len(begins))
-    return np.asarray(rows - np.maximum.accumulate(np.where(begins, rows, 0)))
+    firsts = np.append(0, np.flatnonzero(begins))
+    return np.asarray(np.arange(len(begins)) - firsts.repeat(np.diff(firsts, append=len(begins))))
 
 
 def paired(steps: dict[str, Any], ends: Array, account: Account) -> dict[str, Any]:
@@ -64,9 +76,9 @@ def paired(steps: dict[str, Any], ends: Array, account: Account) -> dict[str, An
     account.repeated_states(terminations)
     kept = np.flatnonzero(~ends | terminations)
     return {
+        "timesteps": positions(np.roll(ends, 1))[kept],
         **columns.take(steps, kept),
         "next_observations": columns.take(steps["observations"], kept + ~terminations[kept]),
-        "timesteps": positions(np.roll(ends, 1))[kept],
     }
 
 

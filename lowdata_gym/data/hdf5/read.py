@@ -1,7 +1,7 @@
 """Reading our HDF5 file, whole or in part. Every byte returned has passed a checksum."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -59,6 +59,10 @@ class Stored:
         """The rows from `start` up to `stop`."""
         block: Block = self._column(self._layout, start, stop)
         return block
+
+    def columns(self, names: Collection[str]) -> Block:
+        """All rows of some columns."""
+        return {key: self._column(node, 0, self.count) for key, node in self._layout["members"] if key in names}
 
     def blocks(self) -> Iterator[Block]:
         """All rows, a few megabytes at a time."""

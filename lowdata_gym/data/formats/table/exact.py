@@ -59,6 +59,11 @@ def write(data: Transitions, path: Path, suffix: str) -> None:
     pyarrow.csv.write_csv(pa.table(table), path, pyarrow.csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ","))
 
 
+def is_ours(frame: Any) -> bool:
+    """Whether a table has our description."""
+    return DESCRIPTION in frame.columns or DESCRIPTION in frame.attrs
+
+
 def from_frame(frame: Any) -> Transitions | None:
     """The transitions of a table that we wrote; None for any other, or one edited past its description."""
     from_file = DESCRIPTION in frame.columns

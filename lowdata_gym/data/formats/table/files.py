@@ -5,6 +5,8 @@ import io
 import itertools
 import re
 import warnings
+import zipfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,15 @@ import pandas as pd
 import pyarrow as pa
 
 from lowdata_gym.core import LowDataError
+from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.data.formats.table import roles
-from lowdata_gym.data.formats.table.cells import TEXT, decimal_mark
+from lowdata_gym.data.formats.table.cells import NUMBER, TEXT, decimal_mark
 from lowdata_gym.data.formats.table.exact import DESCRIPTION
 from lowdata_gym.data.formats.table.options import Options
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 60
-_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_LONGEST_PEEK = 100_000  # characters of a line; Python's csv module refuses a longer cell
 
 
 def read_frame(frame: Any) -> Any:
@@ -32,49 +35,100 @@ def read_frame(frame: Any) -> Any:
 
 
 def read_file(path: Path, options: Options) -> Any:
-    """A Parquet file, or a text file whose separator and header row are found from its first lines."""
-    if path.suffix.lower() in _SPREADSHEETS:
-        raise LowDataError(f"{path} is a spreadsheet; save it as CSV, or pass pandas.read_excel(path) to ld.load.")
+    """The table in a file, by its ending; or in a folder of Parquet files."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return read_frame(pd.read_parquet(path))
-        return _read_text(path, options)
-    except (UnicodeError, LookupError) as error:
+        return (_read_shards if path.is_dir() else _READERS.get(suffix, _read_text))(path, options)
+    except LowDataError:
+        raise
+    except UnicodeError as error:
         raise LowDataError(
             f"{path} is not {options.encoding} text ({error}); save it as UTF-8 or give encoding=."
         ) from None
-    except (pa.ArrowInvalid, csv.Error, pd.errors.ParserError) as error:
+    except (ValueError, LookupError, pa.ArrowException, zipfile.BadZipFile) as error:
         raise LowDataError(f"{path} is not a readable table: {error}") from None
 
 
-def _read_text(path: Path, options: Options) -> Any:
+def _read_shards(folder: Path, options: Options) -> Any:
+    """In the order of their numbers, which is not that of their names once there are ten."""
+    import pyarrow.dataset
+
+    shards = sorted(map(str, folder.rglob("[!._]*.parquet")), key=lambda name: re.sub(r"\d+", _padded, name))
+    dataset = pyarrow.dataset.dataset(shards, partitioning="hive", partition_base_dir=str(folder))
+    return read_frame(dataset.to_table().to_pandas())
+
+
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(30)
+
+
+def _read_json(path: Path, options: Options) -> Any:
+    """An object a line, or a list of them."""
     with _text(path, options) as text:
-        head = [line[:100_000] if i else line for i, line in enumerate(itertools.islice(text, _HEADER_WITHIN))]
-    candidates = [(line, mark, _cells(text, mark)) for line, text in enumerate(head) for mark in _SEPARATORS]
-    candidates = [found for found in candidates if len(found[2]) > 1]
+        lines = not text.read(100).lstrip().startswith("[")
+    plain = {"dtype": False, "convert_dates": False, "precise_float": True}
+    return read_frame(pd.read_json(path, lines=lines, encoding=options.encoding, **plain))
+
+
+def _read_workbook(path: Path, options: Options) -> Any:
+    """The stated sheet; or the only one whose header names the most roles."""
+    sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, na_values=[""])
+    if options.sheet is not None and options.sheet not in sheets:
+        raise unknown_name("sheet", str(options.sheet), sheets)
+    headers = {}
+    for name, sheet in sheets.items():
+        head = [["" if pd.isna(cell) else str(cell) for cell in row] for row in sheet.head(_HEADER_WITHIN).to_numpy()]
+        if head and options.sheet in (None, name):
+            headers[name] = max(
+                (roles.recognised(names, options), sum(map(bool, names)), -line, names)
+                for line, names in enumerate(head)
+            )
+    best = [name for name in headers if headers[name][0] == max(header[0] for header in headers.values())]
+    if len(best) != 1:
+        raise LowDataError(f"{path} has {len(best)} sheets that could be the table; name one of {best} with sheet=.")
+    _, _, line, names = headers[best[0]]
+    frame = sheets[best[0]].iloc[1 - line :].infer_objects()
+    frame.index += 1
+    return frame.set_axis(_header(names, path), axis=1)
+
+
+def _read_text(path: Path, options: Options) -> Any:
+    """A text file, whose separator and header row are found from its first lines."""
+    with _text(path, options) as text:
+        head = list(itertools.islice(text, _HEADER_WITHIN))
+    peeks = [line[:_LONGEST_PEEK] for line in head]
+    candidates = [(line, mark) for line, text in enumerate(peeks) for mark in _SEPARATORS if _cells(text, mark)[1:]]
     if not candidates:
         raise LowDataError(f"{path} has no header row with at least two columns in its first {_HEADER_WITHIN} lines.")
-    line, separator, names = max(
-        candidates, key=lambda found: _header_score(found[0], found[1], found[2], head, options)
-    )
-    names = [name.strip().lstrip("#").strip() for name in names]
-    sample = [cell.strip() for text in head[line + 1 :] for cell in _cells(text, separator)[:200]]
+    line, separator = max(candidates, key=lambda found: _header_score(found[0], found[1], peeks, options))
+    names = _header(_cells(head[line], separator), path)
+    sample = [cell.strip() for text in peeks[line + 1 :] for cell in _cells(text, separator)[:200]]
     mark = options.decimal or decimal_mark(pd.Series(sample, dtype=TEXT))
-    reading: dict[str, Any] = {
-        "sep": r"\s+" if separator == " " else separator,
-        "decimal": mark or ".",
-        "encoding": options.encoding,
-    }
-    reading["skipinitialspace"] = any(f"{separator} " in text for text in head[line:])
-    if DESCRIPTION in names:  # our own table, whose types are not for pandas to guess
-        reading["dtype"] = str
-    frame = _rows(path, line + 1, len(names), reading)
+    frame = _rows(
+        path,
+        line + 1,
+        len(names),
+        sep=r"\s+" if separator == " " else separator,
+        decimal=mark or ".",
+        encoding=options.encoding,
+        skipinitialspace=any(f"{separator} " in text for text in peeks[line:]),
+        # The types of our own table are not for pandas to guess, and identifiers are text.
+        dtype=str if DESCRIPTION in names else dict.fromkeys(roles.identifiers(names, options), TEXT),
+    )
     frame.index += line + 2
     frame.columns, frame.attrs["decimal"] = names, mark
     return frame
 
 
-def _rows(path: Path, skipped: int, width: int, reading: dict[str, Any]) -> Any:
+def _header(cells: Sequence[str], path: Path) -> list[str]:
+    names = [name.strip().lstrip("#").strip() for name in cells]
+    is_number = [bool(re.fullmatch(NUMBER, name.lower().replace(",", "."))) for name in names if name]
+    if all(is_number) and names != list(map(str, range(len(names)))):
+        raise LowDataError(f"{path} has no header row, only numbers; add a first row that names the columns.")
+    return names
+
+
+def _rows(path: Path, skipped: int, width: int, **reading: Any) -> Any:
     """The rows under the header, empty ones too. Only a blank cell is missing so far: "None" may be a label."""
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         reading["float_precision"] = "round_trip"
@@ -94,12 +148,21 @@ def _rows(path: Path, skipped: int, width: int, reading: dict[str, Any]) -> Any:
             ) from None
 
 
-def _header_score(line: int, separator: str, names: list[str], head: list[str], options: Options) -> tuple[Any, ...]:
+def _header_score(line: int, separator: str, head: list[str], options: Options) -> tuple[Any, ...]:
     """A header names roles and is as wide as the row below; a title that mentions them is not."""
+    names = _cells(head[line], separator)
     below = next((cells for text in head[line + 1 :] if any(cells := _cells(text, separator))), names)
     fits = len(below) == len(names)
     plausible = fits or (separator != " " and len(below) > 1)
-    return plausible, roles.recognised(names, options), fits, separator != " ", sum(map(bool, names)), -line
+    words = [name for name in names[:1000] if name.strip("+-.,;|e0123456789 \t")]
+    return (
+        plausible,
+        roles.recognised(words, options) if words else 0,
+        fits,
+        separator != " ",
+        sum(map(bool, names)),
+        -line,
+    )
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -109,3 +172,11 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _text(path: Path, options: Options) -> io.TextIOWrapper:
     return io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="")  # decompresses .gz and the like
+
+
+_READERS: dict[str, Callable[[Path, Options], Any]] = {
+    **dict.fromkeys((".parquet", ".pq"), lambda path, options: read_frame(pd.read_parquet(path))),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_json),
+    **dict.fromkeys((".xlsx", ".xlsm"), _read_workbook),
+    ".dta": lambda path, options: read_frame(pd.read_stata(path)),
+}

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ import pandas as pd
 from lowdata_gym.core import Array, LowDataError
 from lowdata_gym.data.formats.steps import Account
 from lowdata_gym.data.formats.table import times
-from lowdata_gym.data.formats.table.cells import Cells
+from lowdata_gym.data.formats.table.cells import MISSING, Cells
 from lowdata_gym.data.formats.table.options import Options
-from lowdata_gym.data.formats.table.roles import OBVIOUS, normal
+from lowdata_gym.data.formats.table.roles import MAYBE_TIME, STEP, Roles, normal
+from lowdata_gym.data.formats.table.rows import Rows
 
-Rows = Array | slice
+_LONGEST_NUMBER = 40  # digits of an id; so padded, ids sort as numbers do
 
 
 @dataclass
@@ -33,17 +35,19 @@ class Order:
     counter: Array | None = None
 
 
-def order(cells: Cells, roles: dict[str, list[str]], options: Options, closing: Array, account: Account) -> Order:
+def order(cells: Cells, roles: Roles, options: Options, closing: Array, account: Account) -> Order:
     """Order the rows. `closing` marks those with neither action nor reward, which may lack a time."""
-    subjects = _subjects(cells, roles["episode"])
+    subjects = subjects_of(cells, roles["episode"])
+    if roles["time"] and options.time is None and not _is_time(cells, roles["time"][0], subjects):
+        roles["time"] = []
     if not roles["time"]:
         rows = _by_subject(subjects)
-        return Order(rows, _changes(subjects[rows]), np.zeros(len(subjects), bool))
+        return Order(rows, changes(subjects[rows]), np.zeros(len(subjects), bool))
     name = roles["time"][0]
     ways, dated = times.readings(cells, name, options.dayfirst)
     time = ways[0]
     whole = not dated and not (time > np.floor(time)).any()
-    counts = whole and bool(re.fullmatch(OBVIOUS["time"][0], normal(name)))
+    counts = whole and bool(re.fullmatch(STEP, normal(name)))
     paired = bool(roles["observations"] and not roles["next_observations"])
     if not roles["episode"] and whole and roles["observations"] and pd.Series(time).dropna().duplicated().any():
         subjects = np.cumsum(np.diff(time, prepend=np.inf) <= 0)
@@ -54,7 +58,7 @@ def order(cells: Cells, roles: dict[str, list[str]], options: Options, closing: 
             f"The dates in {name!r}, such as {cells.text(name).dropna().iloc[0]!r}, give another order with the "
             "day first than with the month first; give dayfirst=True or dayfirst=False."
         )
-    begins = _changes(subjects[rows])
+    begins = changes(subjects[rows])
     waits = np.where(begins, np.nan, np.diff(time[rows], prepend=np.nan))
     if paired and (waits == 0).any():
         pair = sorted(cells.frame.index[rows][np.argmax(waits == 0) - 1 :][:2])
@@ -70,43 +74,47 @@ def order(cells: Cells, roles: dict[str, list[str]], options: Options, closing: 
     return Order(rows, begins, waits > most, time[rows] if counts and stride in (1, np.inf) else None)
 
 
-def refuse_mixed_subjects(cells: Cells, roles: dict[str, list[str]], ordered: Order, joined: Array) -> None:
-    """With no episode column, refuse to join rows that differ in a column which could be one.
-
-    Such a column's values recur, and either come in blocks or go with times that are out of order or repeat.
-    """
-    used, count = {name for names in roles.values() for name in names}, len(joined)
-    jumbled = not isinstance(ordered.rows, slice) or ordered.begins.sum() > 1
-    for name in cells.frame.columns.drop_duplicates(keep=False):
-        if name not in used and not cells.holds_arrays(name):
-            codes, distinct = cells.thinned(name)
-            changes = _changes(codes[ordered.rows])
-            could_be = 2 * len(distinct.frame) <= count and (jumbled or changes.sum() == len(distinct.frame))
-            if could_be and (changes & joined).any():
-                raise LowDataError(
-                    f"No column is obviously the episode, and rows with different {name!r} would be joined; give "
-                    f"episode={name!r}, or episode=[] if it does not tell episodes apart."
-                )
+def _is_time(cells: Cells, name: str, subjects: Array) -> bool:
+    """Whether a column with a name that is often time's is so here. T may be a temperature, and a stage a tumour's."""
+    if re.fullmatch(MAYBE_TIME, normal(name)):
+        repeats = pd.DataFrame({"subject": subjects, "value": cells.thinned(name)[0]}).duplicated().any()
+        return not repeats and not cells.gaps(name).any()
+    if normal(name) != "t" or (time := cells.plain_numbers(name)) is None:
+        return True
+    counts = not (time > np.floor(time)).any() and np.nanmin(time) <= 1
+    rows = _by_subject(subjects)
+    if counts or not ((np.diff(time[rows]) <= 0) & ~changes(subjects[rows])[1:]).any():
+        return True
+    if name == "T" and not all(map(str.isupper, filter(None, cells.frame.columns))):
+        return False
+    raise LowDataError(f"The rows are not in the order of {name!r}; give time={name!r} to sort by it, or time=[].")
 
 
-def _subjects(cells: Cells, names: list[str]) -> Array:
-    """A number for each row's subject, in the sorted order of their ids."""
+def subjects_of(cells: Cells, names: list[str]) -> Array:
+    """A number for each row's subject, in the sorted order of their ids. Ids are text, so 007 is not 7."""
     subjects = np.zeros(len(cells.frame), np.int64)
-    if (
-        len(names) == 1
-        and (given := cells.frame[names[0]]).dtype == np.int64
-        and 0 <= given.min() <= given.max() < 2**31
-    ):
-        return np.asarray(given)
     for name in names:
         codes, distinct = cells.thinned(name)
-        ids = distinct.text(name)
-        if ids.dropna().str.fullmatch(r"-?\d{1,18}([.,]0*)?").all():
-            ids = ids.str.replace(r"[.,]0*$", "", regex=True).astype("int64[pyarrow]")
-        ranks, known = pd.factorize(ids, sort=True)
-        distinct.refuse(name, pd.Series(ranks < 0, distinct.frame.index), "is blank; give every row its episode")
-        subjects = subjects * len(known) + ranks[codes]
+        if (numbers := distinct.whole_numbers(name)) is not None:
+            ranks = np.unique(numbers, return_inverse=True)[1]
+        else:
+            ids = distinct.text(name, MISSING)
+            distinct.refuse(name, ids.isna(), "is blank; give every row its episode")
+            _refuse_two_spellings(ids.drop_duplicates(), name)
+            ranks = pd.factorize(ids.str.zfill(_LONGEST_NUMBER) + ids if ids.str.isdigit().all() else ids, sort=True)[0]
+        subjects = subjects * (ranks.max() + 1) + ranks[codes]
     return subjects
+
+
+def _refuse_two_spellings(ids: Any, name: str) -> None:
+    """Ann and ann, or 7 and 7.0, may be one subject or two."""
+    keys = ids.str.lower().str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
+    if (again := keys.duplicated()).any():
+        both = ids[keys == keys[again].iloc[0]]
+        raise LowDataError(
+            f"Rows {both.index[0]} and {both.index[1]} have {both.iloc[0]!r} and {both.iloc[1]!r} in {name!r}; spell "
+            "them alike if they are one subject, or else rename one."
+        )
 
 
 def _sorted(cells: Cells, name: str, subjects: Array, time: Array, closing: Array) -> Rows:
@@ -118,7 +126,7 @@ def _sorted(cells: Cells, name: str, subjects: Array, time: Array, closing: Arra
         who, when = subjects[rows][timed], time[rows][timed]
         if ((when[1:] >= when[:-1]) | (who[1:] > who[:-1])).all():
             return rows
-    lost = pd.Series(blank & ~closing, cells.frame.index)
+    lost = blank & ~closing
     cells.refuse(name, lost, "is blank, and the rows are not in order, so its place is unknown")
     ranks, known = pd.factorize(np.where(blank, np.inf, time), sort=True)
     # With the position as its last digit, one plain sort of whole numbers is stable, and many times faster.
@@ -135,5 +143,6 @@ def _is_ascending(values: Array) -> bool:
     return bool((values[1:] >= values[:-1]).all())
 
 
-def _changes(values: Array) -> Array:
+def changes(values: Array) -> Array:
+    """The rows whose value is not the one before."""
     return np.append(True, values[1:] != values[:-1])

@@ -18,8 +18,8 @@ def readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[list[Array
 
     There are two ways where all dates are like 01/02/2024.
     """
-    if (plain := cells.plain_numbers(name)) is not None:
-        return [plain.astype(np.float64)], False
+    if name in cells.values or pd.api.types.is_numeric_dtype(cells.frame[name]):
+        return [cells.numbers(name)[:, 0].astype(np.float64)], False
     if pd.api.types.is_datetime64_any_dtype(column := cells.frame[name]):
         return [_days(pd.to_datetime(column, utc=True))], True
     if pd.api.types.is_timedelta64_dtype(column):
@@ -44,7 +44,9 @@ def _typed_readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[lis
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
             others = pd.to_datetime(rest.astype(object), format="mixed", dayfirst=first, utc=True, errors="coerce")
-        cells.refuse(name, others.isna(), "is neither a number nor a date")
+        cells.refuse(
+            name, others.isna(), "is neither a number nor a date; if it is a label, give the order with values="
+        )
         days = _days(dates)
         days[text.index.get_indexer(rest.index)] = _days(others)
         ways.append(days)

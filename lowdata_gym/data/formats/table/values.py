@@ -1,74 +1,162 @@
-"""The states and actions of a table, and the spaces that they suggest."""
+"""The states, actions and rewards of a table, and the spaces that they suggest."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, LowDataError, Space, columns
-from lowdata_gym.core.names import label_key
+from lowdata_gym.core.names import MISSING, label_key
 from lowdata_gym.data.formats.steps import Account
 from lowdata_gym.data.formats.table.cells import Cells
-from lowdata_gym.data.formats.table.roles import normal
+from lowdata_gym.data.formats.table.roles import Roles, normal
 
-_MOST_LABELS = 1000
+_MOST_LABELS = 1000  # of a covariate that takes a column for each; and of whole numbers that pass for actions
+
+
+class Covariate(NamedTuple):
+    """A column as numbers, NaN where missing: for the state and, if the table has it, the next state."""
+
+    names: list[str]
+    blocks: list[Array]
+
+
+def covariate(
+    cells: Cells, sides: Sequence[str], keep_missing: bool, account: Account, alone: bool = False
+) -> Covariate:
+    """The column `sides[0]`, and any partner of it. Labels are numbered if it is `alone`, and else spread out."""
+    name = sides[0]
+    if cells.is_labels(name):
+        found = _labelled(cells, sides, account, alone)
+    else:
+        blocks = [cells.numbers(side) for side in sides]
+        width = blocks[0].shape[1]
+        found = Covariate([name] if width == 1 else [f"{name}[{i}]" for i in range(width)], blocks)
+        if name in cells.values:
+            account.metadata.setdefault("observation_values", {})[name] = cells.values[name]
+    gaps = [blank(block) for block in found.blocks] if keep_missing else []
+    if not any(gap.any() for gap in gaps):
+        return found
+    if gaps[0].all():
+        raise LowDataError(f"The column {name!r} is blank on every row; leave it out.")
+    typical = 0 if cells.is_labels(name) else np.median(found.blocks[0][~gaps[0]], axis=0)
+    account.note(f"{name!r} is missing on {gaps[0].sum():,} rows. They are kept, and marked in {name + MISSING!r}.")
+    marked = [np.c_[np.where(gap[:, None], typical, block), gap] for block, gap in zip(found.blocks, gaps, strict=True)]
+    return Covariate([*found.names, name + MISSING], marked)
+
+
+def _labelled(cells: Cells, sides: Sequence[str], account: Account, alone: bool) -> Covariate:
+    name = sides[0]
+    spellings = {label_key(label): label for side in sides for label in cells.labels(side)[1]}
+    labels = [spellings[key] for key in sorted(spellings)]
+    if len(labels) > _MOST_LABELS and not alone:
+        raise LowDataError(f"{name!r} has {len(labels):,} labels, and the limit beside other columns is 1,000.")
+    account.metadata.setdefault("observation_labels", {})[name] = labels
+    how = "numbered from 0" if alone else "one column of 0 or 1 each"
+    account.note(f"The labels in {name!r} are {how}: {', '.join(labels[:20])}{', …' * (len(labels) > 20)}.")
+    codes = [cells.labels(side, labels)[0][:, None] for side in sides]
+    if alone:
+        return Covariate([name], codes)
+    flags = [np.where(np.isnan(code), np.nan, code == np.arange(len(labels))) for code in codes]
+    return Covariate([f"{name}={label}" for label in labels], flags)
 
 
 def states(
-    cells: Cells, present: list[str], following: list[str], declared: Any, account: Account
+    cells: Cells, roles: Roles, declared: Any, keep_missing: bool, account: Account
 ) -> tuple[list[Array], Space]:
     """The states and, if the table has them, the next states: shape (n, d), NaN where missing."""
+    present, following = roles["observations"], roles["next_observations"]
     if not present:
         account.note("No column is the state, so this is read as a bandit log; name one with observations=.")
         return [np.zeros((len(cells.frame), 1))] * 2, spaces.Discrete(1)
-    sides: list[list[Array]] = [[], []] if following else [[]]
-    worded = [name for name in present if cells.is_labels(name)]
-    if worded and following and len(following) != len(present):
+    paired = len(following) == len(present)
+    if following and not paired and (keep_missing or any(map(cells.is_labels, present))):
         raise LowDataError(f"The state has {len(present)} columns and the next state {len(following)}.")
-    for side, names in zip(sides, (present, following), strict=False):
-        for i, name in enumerate(names):
-            if not worded or present[i] not in worded:
-                side.append(cells.numbers(name))
-                continue
-            labels = _labels_of(cells, [present[i], *following[i : i + 1]])
-            codes = cells.labels(name, labels)[0][:, None]
-            account.metadata.setdefault("observation_labels", {})[present[i]] = labels
-            side.append(
-                codes if len(present) == 1 else np.where(np.isnan(codes), np.nan, codes == np.arange(len(labels)))
-            )
-    for name, labels in account.metadata.get("observation_labels", {}).items():
-        how = "numbered from 0" if len(present) == 1 else "one column of 0 or 1 each"
-        account.note(f"The labels in {name!r} are {how}: {', '.join(labels)}.")
-    found = list(map(_beside, sides))
+    alone = len(present) == 1 and not (keep_missing and cells.gaps(present[0]).any())
+    parts = [
+        covariate(cells, [name, following[i]] if paired else [name], keep_missing, account, alone)
+        for i, name in enumerate(present)
+    ]
+    account.metadata["observation_names"] = [name for part in parts for name in part.names]
+    found = [beside(blocks) for blocks in zip(*(part.blocks for part in parts), strict=True)]
+    if following and not paired:
+        found.append(beside([cells.numbers(name) for name in following]))
     if found[0].shape != found[-1].shape:
         raise LowDataError(f"The state has {found[0].shape[1]} numbers and the next state {found[-1].shape[1]}.")
-    if declared is None and len(present) == 1 and (worded or _numbered_states(present[0], found)):
+    if declared is None and alone and (cells.is_labels(present[0]) or _numbered_states(present[0], found)):
         account.note(
             f"{present[0]!r} is taken to name states; if it measures them, give observation_space='continuous'."
         )
         declared = "discrete"
-    return found, _space(cells, present, found, declared or "continuous")
+    return found, space_for(cells, present, found, declared or "continuous")
 
 
-def actions(cells: Cells, names: list[str], declared: Any, bandit: bool, account: Account) -> tuple[Array, Space]:
-    """The actions: shape (n, d), NaN where missing."""
+def actions(
+    cells: Cells, stages: list[list[str]], declared: Any, account: Account, bandit: bool = False
+) -> tuple[list[Array], Space]:
+    """The actions in the columns of each stage, shape (n, d) with NaN where missing, and their one space."""
+    names = [name for stage in stages for name in stage]
     listed = [str(label) for label in declared] if isinstance(declared, list | tuple) else None
-    if len(names) == 1 and (listed or cells.is_labels(names[0])):
-        codes, labels = cells.labels(names[0], listed)
+    if len(names) == len(stages) and (listed or any(map(cells.is_labels, names))):
+        labels = listed or _action_labels(cells, names, account)
         account.metadata["action_labels"] = labels
-        if not listed:
-            numbering = ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
-            account.note(f"The actions are guessed to be {numbering}; declare them with action_space=[labels].")
-        return codes[:, None], declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
-    found = _beside([cells.numbers(name) for name in names])
+        codes = [cells.labels(name, labels)[0][:, None] for name in names]
+        return codes, declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
+    found = [beside([cells.numbers(name) for name in stage]) for stage in stages]
+    if len({block.shape[1] for block in found}) > 1:
+        raise LowDataError(f"The actions of the stages, {stages}, differ in their number of columns.")
     if declared is not None:
-        return found, _space(cells, names, [found], declared)
-    few = bandit or np.fmax.reduce(np.abs(found), axis=None, initial=0) < _MOST_LABELS
-    space = _space(cells, names, [found], "discrete" if found.shape[1] == 1 and few and _whole(found) else "continuous")
+        return found, space_for(cells, names, found, declared)
+    few = bandit or all(np.fmax.reduce(np.abs(block), axis=None, initial=0) < _MOST_LABELS for block in found)
+    discrete = found[0].shape[1] == 1 and few and all(map(_whole, found))
+    space = space_for(cells, names, found, "discrete" if discrete else "continuous")
     account.note(f"The action space is guessed to be {space}; declare it with action_space=.")
     return found, space
+
+
+def _action_labels(cells: Cells, names: list[str], account: Account) -> list[str]:
+    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
+    labels = [spellings[key] for key in sorted(spellings)]
+    marks = sorted({mark for name in names for mark in cells.missing_marks(name)})
+    if marks and (len(labels) == 1 or ("-" in marks and "+" in labels)):
+        raise LowDataError(
+            f"{names[0]!r} holds {', '.join(labels[:20])} and {marks[0]}, which may be an action or mean that it is "
+            "missing; list all the actions in action_space=[labels]."
+        )
+    numbering = ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
+    account.note(f"The actions are guessed to be {numbering}; declare them with action_space=[labels].")
+    return labels
+
+
+def rewards(cells: Cells, roles: Roles, account: Account) -> Array:
+    """The rewards, or minus the costs: shape (n, 1), NaN where missing."""
+    (name,) = roles["rewards"] or roles["costs"]
+    if (block := cells.numbers(name)).shape[1] != 1:
+        raise LowDataError(f"{name!r} holds {block.shape[1]} numbers a row; a reward is one.")
+    require_some(block, name, "rewards")
+    if not roles["costs"]:
+        return block
+    account.note(f"{name!r} is a cost, so the rewards, and every value, are minus it.")
+    return 0.0 - block
+
+
+def probabilities(cells: Cells, name: str, actions: Array, space: Space) -> Array:
+    """Those of the logged actions, shape (n, 1)."""
+    block = cells.numbers(name)[:, :1]
+    valid = (block[:, 0] > 0) & (block[:, 0] <= (np.inf if isinstance(space, spaces.Box) else 1))
+    cells.refuse(
+        name, ~valid & ~blank(actions), "is no probability of an action that was taken, as above 0 and up to 1"
+    )
+    return block
+
+
+def require_some(block: Array, name: str, role: str) -> None:
+    """Raise for a column with no value."""
+    if blank(block).all():
+        raise LowDataError(f"The column {name!r} is blank on every row; name another with {role}=.")
 
 
 def in_space(space: Space, block: Array) -> Any:
@@ -80,14 +168,14 @@ def in_space(space: Space, block: Array) -> Any:
     return exact.reshape(len(block), *(space.shape or ()))
 
 
-def _space(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -> Space:
+def space_for(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -> Space:
+    """The `declared` space, or the "continuous" or "discrete" one of some blocks, once they are known to fit it."""
     block = blocks[0]
     if isinstance(declared, str):
         if declared == "continuous":
             return columns.space_of(*blocks)
         ends = (extreme.reduce(part, axis=0, initial=0) for part in blocks for extreme in (np.fmin, np.fmax))
-        known = np.nan_to_num(list(ends), posinf=0, neginf=0).astype(np.int64)
-        axes = list(map(columns.space_of, known.T))
+        axes = list(map(columns.space_of, np.array(list(ends)).astype(np.int64).T))
         declared = axes[0] if len(axes) == 1 else spaces.Tuple(axes)
     if not isinstance(declared, spaces.Space) or _width(declared) != block.shape[1]:
         raise LowDataError(f"{', '.join(names)} hold {block.shape[1]} numbers a row, which does not fit {declared!r}.")
@@ -97,13 +185,18 @@ def _space(cells: Cells, names: list[str], blocks: list[Array], declared: Any) -
             outside |= (part > np.floor(part)).any(axis=1)
         if isinstance(declared, spaces.Discrete):
             outside |= (part[:, 0] < declared.start) | (part[:, 0] >= declared.start + declared.n)
-    cells.refuse(names[0], pd.Series(outside, cells.frame.index), f"is outside {declared}")
+    cells.refuse(names[0], outside, f"is outside {declared}")
     return declared
 
 
-def _beside(blocks: list[Array]) -> Array:
+def beside(blocks: Sequence[Array]) -> Array:
     """Columns side by side. They stay column by column in memory, as they came, which saves a slow shuffle."""
     return np.concatenate([block.T for block in blocks]).T
+
+
+def blank(block: Array) -> Array:
+    """The rows of a block that lack a number."""
+    return np.asarray(np.isnan(block.T).any(axis=0))
 
 
 def _width(space: Space) -> int:
@@ -121,10 +214,3 @@ def _numbered_states(name: str, blocks: list[Array]) -> bool:
     return bool(
         plain and block.shape[1] == 1 and all(map(_whole, blocks)) and 2 * len(pd.unique(block[:, 0])) <= len(block)
     )
-
-
-def _labels_of(cells: Cells, names: list[str]) -> list[str]:
-    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
-    if len(spellings) > _MOST_LABELS:
-        raise LowDataError(f"{names[0]!r} has {len(spellings):,} different labels, and the limit is {_MOST_LABELS:,}.")
-    return [spellings[key] for key in sorted(spellings)]
