@@ -1,6 +1,8 @@
 """Joining datasets, so that every number keeps its meaning."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -9,7 +11,7 @@ from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.infos import join_infos
-from lowdata_gym.core.names import label_key
+from lowdata_gym.core.names import MISSING, label_key
 from lowdata_gym.core.transitions import COLUMNS, Transitions
 
 
@@ -29,6 +31,7 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
         for key, value in first.metadata.items()
         if all(key in part.metadata and columns.same_value(part.metadata[key], value) for part in parts)
     }
+    metadata |= _accounts(parts)
     infos = join_infos([part.infos for part in parts], [len(part) for part in parts])
     if "recording_parts" not in metadata and any("recording_parts" in part.metadata for part in parts):
         infos.pop("recording_part", None)  # its numbers are places in lists that differ
@@ -40,6 +43,16 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
         metadata=metadata,
         problem=first.problem if all(part.problem == first.problem for part in parts) else None,
     )
+
+
+def _accounts(parts: list[Transitions]) -> dict[str, Any]:
+    """The notes and the counts of dropped rows, over all imports. Parts with the same account are of one import."""
+    accounts = {repr(part.metadata): part.metadata for part in parts if "dropped" in part.metadata}.values()
+    if len(accounts) < 2:
+        return {}
+    dropped = sum((Counter(account["dropped"]) for account in accounts), Counter())
+    notes = dict.fromkeys(note for account in accounts for note in account.get("notes", ()))
+    return {"dropped": dict(dropped), "notes": list(notes)}
 
 
 def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
@@ -90,7 +103,15 @@ def _with_shared_columns(parts: list[Transitions]) -> list[Transitions]:
         return parts
     if len(set(stated)) == 1:
         return parts
-    if len({frozenset(label_key(name.partition("=")[0]) for name in own) for own in stated}) > 1:
+    if (
+        len(
+            {
+                frozenset(label_key(name.partition("=")[0]) for name in own if not name.endswith(MISSING))
+                for own in stated
+            }
+        )
+        > 1
+    ):
         raise LowDataError(
             f"The datasets have different columns: {' and '.join(map(str, dict.fromkeys(stated)))}. If they mean the "
             "same, give them one list with replace(observation_names=)."

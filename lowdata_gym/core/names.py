@@ -33,14 +33,15 @@ class Names:
         actions: The label of each discrete action, from the first.
         values: For each covariate with labels, the number of each.
         first_stages: For each covariate that does not exist from the start, the step from which it does.
-        repeated_actions: For each step with no decision, the covariate that holds the action to go on with.
+        repeated_actions: For each step with no decision: the covariates that hold the action to go on with; and the
+            one that marks the subjects who have none, or None for all.
     """
 
     observations: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
     values: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     first_stages: Mapping[str, int] = field(default_factory=dict)
-    repeated_actions: Mapping[int, str] = field(default_factory=dict)
+    repeated_actions: Mapping[int, tuple[list[str], str | None]] = field(default_factory=dict)
 
     @staticmethod
     def of(data: Any) -> "Names | None":
@@ -57,7 +58,7 @@ class Names:
             data.action_labels or (),
             numbered | metadata.get("observation_values", {}),
             metadata.get("first_stages", {}),
-            {int(t): name for t, name in metadata.get("repeated_actions", ())},
+            {int(t): (variables, flag) for t, variables, flag in metadata.get("repeated_actions", ())},
         )
 
     def action(self, label: str) -> int:
@@ -70,9 +71,16 @@ class Names:
     def _action_places(self) -> dict[str, int]:
         return {label_key(label): place for place, label in enumerate(self.actions)}
 
-    def places(self, variable: str) -> list[int]:
-        """Those of a covariate's numbers in a state."""
-        return [i for i, name in enumerate(self.observations) if name == variable or name.startswith(f"{variable}=")]
+    def undecided(self, t: int, states: Array) -> tuple[Array, Array]:
+        """At a step of `repeated_actions`: the states that have no decision, and each state's last action."""
+        variables, flag = self.repeated_actions[t]
+        mask = np.ones(len(states), bool) if flag is None else states[:, self.observations.index(flag)] > 0.5
+        if not self.actions:
+            places = [i for i, name in enumerate(self.observations) if name.partition("[")[0] in variables]
+            return mask, states[:, places]
+        labels = list(self.values[variables[0]])
+        flags = states[:, [self.observations.index(f"{variables[0]}={label}") for label in labels]]
+        return mask, np.array(list(map(self.action, labels)))[flags.argmax(axis=1)]
 
     def row(self, t: int, state: Array) -> "Row":
         """A flat state at step t, by name."""

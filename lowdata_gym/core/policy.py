@@ -176,7 +176,7 @@ class Actor:
         count, space = columns.length(states), self.setting.action_space
         states = columns.apply(np.array, states)  # the policy may write to what it is given
         if t in self._repeated_actions:
-            return self._last_actions(t, states)
+            return self._going_on(t, states).sample(self.setting.rng)
         if self.batched:
             return as_actions(space, self._call(t, states), (count,))
         if count == 1 and isinstance(space, spaces.Box | spaces.Discrete):
@@ -204,7 +204,7 @@ class Actor:
     def distribution(self, t: int, states: Column) -> Distribution:
         """That of the action in each state, as far as it is known."""
         if t in self._repeated_actions:
-            return Certain(self._last_actions(t, states))
+            return self._going_on(t, states)
         if self._law is not None:
             return self._law(t, columns.apply(np.array, states))
         actions = self(t, states)
@@ -256,14 +256,18 @@ class Actor:
             return [self._coded(each) for each in np.ravel(action).tolist()]
         return action
 
-    def _last_actions(self, t: int, states: Column) -> Column:
-        """The actions at a step with no decision, which the states hold."""
-        names, variable = self.setting.names, self._repeated_actions[t]
-        assert names is not None
-        kinds, which = np.unique(states[:, names.places(variable)], axis=0, return_index=True, return_inverse=True)[1:]
-        actions = [self._coded(names.row(t, states[kind])[variable]) for kind in kinds]
-        space = self.setting.action_space
-        return as_actions(space, np.array(actions)[which.ravel()], (len(states),))
+    def _going_on(self, t: int, states: Array) -> _GoingOn:
+        """The distribution at a step where some subjects have no decision. The policy is asked about the others."""
+        assert self.setting.names is not None
+        undecided, last = self.setting.names.undecided(t, states)
+        others = None if undecided.all() else self._deciding.distribution(t, states[~undecided])
+        return _GoingOn(as_actions(self.setting.action_space, last, (len(states),)), np.flatnonzero(~undecided), others)
+
+    @cached_property
+    def _deciding(self) -> Actor:
+        actor = copy.copy(self)
+        actor._repeated_actions = {}
+        return actor
 
     def _at_random(self, space: Space | None) -> Callable[[Any], Any]:
         if space is None:
@@ -320,6 +324,24 @@ class _Stated(Certain):
     def probability(self, actions: Column) -> Array | None:
         found = self.stated(actions)
         return None if found is None else np.asarray(found, np.float64).reshape(columns.length(actions))
+
+
+@dataclass
+class _GoingOn(Certain):
+    """The last actions, but in the states of some `rows`, which have a distribution of their own."""
+
+    rows: Array
+    others: Distribution | None
+
+    def sample(self, rng: np.random.Generator) -> Column:
+        return self.actions if self.others is None else columns.put(self.actions, self.rows, self.others.sample(rng))
+
+    def probability(self, actions: Column) -> Array | None:
+        found = super().probability(actions)
+        if self.others is None:
+            return found
+        others = self.others.probability(actions[self.rows])
+        return None if others is None else columns.put(found, self.rows, others)
 
 
 class _Unreadable:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from lowdata_baselines.neighbours.tree import Points, Tree
-from lowdata_gym.core import Array, Column, LowDataError, Problem, Transitions, split
+from lowdata_gym.core import Actor, Array, Column, LowDataError, Problem, Transitions, columns, split
 
 
 class Distance:
@@ -23,13 +23,15 @@ class Distance:
     Attributes:
         scales: What each measurement of the state, then of the action, is divided by.
         choices: The distinct discrete actions in the data. Group g is line g.
+        amounts: The number of measurements in an action.
     """
 
     def __init__(self, data: Transitions, problem: Problem, raw: bool | None = None) -> None:
-        self.problem = problem
+        self.problem, self._actions = problem, data.actions
         states, names = split(problem.observation_space, data.observations)
         actions, chosen = split(problem.action_space, data.actions)
         measured = [*states.T, *actions.T]
+        self.amounts = actions.shape[1]
         self.scales = np.ones(len(measured))
         if problem.lipschitz is None if raw is None else not raw:
             self.scales = np.array([spread(column) for column in measured])
@@ -50,26 +52,51 @@ class Distance:
         """Queries for `tree`. An action that the data never took gets group -1."""
         measured, names = split(self.problem.observation_space, states)
         amounts, chosen = split(self.problem.action_space, actions)
-        if not chosen.size:
-            groups = np.zeros(len(chosen), np.int64)
-        elif len(chosen) == 1:
-            groups = np.array([self._group_of.get(tuple(chosen[0].tolist()), -1)])
-        else:
-            kinds, inverse = distinct(chosen)
-            groups = np.array([self._group_of.get(tuple(kind), -1) for kind in kinds.tolist()])[inverse]
-        return Points(self._coordinates(names, measured, amounts), groups)
+        return Points(self._coordinates(names, measured, amounts), self._groups(chosen))
 
     def known_points(self, states: Column, actions: Column) -> Points:
         """`points`, refusing an action that the data never took."""
         points = self.points(states, actions)
-        if self.choices.size and points.groups.min(initial=0) < 0:
-            action = split(self.problem.action_space, actions)[1][points.groups.argmin()].squeeze().tolist()
+        self._require_taken(actions, points.groups)
+        return points
+
+    def known_groups(self, actions: Column) -> Array:
+        """The groups of `known_points`."""
+        groups = self._groups(split(self.problem.action_space, actions)[1])
+        self._require_taken(actions, groups)
+        return groups
+
+    def chances(self, actor: Actor, t: int, states: Column) -> Array | None:
+        """A policy's probability of each group's action in each state; None unless it knows, and takes no other."""
+        distribution, count = actor.distribution(t, states), columns.length(states)
+        found = [
+            distribution.probability(columns.take(self.examples, np.full(count, g))) for g in range(len(self.choices))
+        ]
+        chances = np.column_stack([each for each in found if each is not None] or [np.zeros(count)])
+        return chances if np.allclose(chances.sum(axis=1), 1) else None
+
+    @cached_property
+    def examples(self) -> Column:
+        """An action of each group."""
+        return columns.take(self._actions, np.unique(self.rows.groups, return_index=True)[1])
+
+    def _groups(self, chosen: Array) -> Array:
+        if not chosen.size:
+            return np.zeros(len(chosen), np.int64)
+        if len(chosen) == 1:
+            return np.array([self._group_of.get(tuple(chosen[0].tolist()), -1)])
+        kinds, inverse = distinct(chosen)
+        return np.asarray(np.array([self._group_of.get(tuple(kind), -1) for kind in kinds.tolist()])[inverse])
+
+    def _require_taken(self, actions: Column, groups: Array) -> None:
+        if self.choices.size and groups.min(initial=0) < 0:
+            action = split(self.problem.action_space, actions)[1][groups.argmin()].squeeze().tolist()
             taken = self.choices[:20].squeeze(axis=1) if self.choices.shape[1] == 1 else self.choices[:20]
             raise LowDataError(
                 f"The policy takes action {self.problem.label(action)}, which none of the {len(self.rows.groups):,} "
-                f"rows took (they took {list(map(self.problem.label, taken.tolist()))}); collect rows with it."
+                f"rows took (they took {list(map(self.problem.label, taken.tolist()))}); collect rows with it or, "
+                "if it does not exist, list those that do in action_space=."
             )
-        return points
 
     def _coordinates(self, names: Array, states: Array, actions: Array) -> Array:
         measured = np.concatenate((states, actions), axis=1)

@@ -56,6 +56,7 @@ def means(data):
             "reward_row='end'",
         ),
         ("id,x,a,y / " + " / ".join(f"{i // 2},{i},1,{i // 2}" for i in range(12)), {}, "reward_row='end'"),
+        ("id,x,a,y / 1,1,0,1 / 1,2,0,2 / 1,3,,-9", {}, "reward_row='next'"),
         ("x,a,y / 50,0,3 / 61,1,5 / 47,0,2", {}, "one_step=True"),
         ("date,x,a,y / 2024-01-03,50,0,3 / 2024-01-01,61,1,5", {}, "one_step=True"),
         ("id,x,a,y / Ann,1,0,0 / Ann,2,0,0 / ann,3,0,0", {}, "'Ann' and 'ann'"),
@@ -179,7 +180,15 @@ def test_a_stage_that_only_some_subjects_have():
     with pytest.raises(ld.LowDataError, match=r"Row 3, column 'second'.*blank_action="):
         load(text, stages=STAGES)
     data = load(text, stages=STAGES, blank_action="no-decision")
-    assert (data.rewards.tolist(), data.terminations.tolist()) == ([0, 4, 2, 0], [False, True, True, False])
+    assert [data.action_labels[a] for a in data.actions] == ["drug", "more", "talk", "talk", "drug"]
+    for first, value in (("drug", 4), ("talk", 2)):
+        problem = ld.Problem.of(data, start=data.observations[0])
+        assert lb.knn_fqi_pe(data[:4], problem, [first, "more"], k=1).value == value
+
+
+def test_a_flag_on_all_of_a_subjects_rows_is_one_end():
+    data = load("id,x,a,y,died / 1,1,0,0,1 / 1,2,0,1,1 / 2,3,0,0,0 / 2,4,0,1,0", **XAY, terminations="died")
+    assert (data.terminations.tolist(), data.timesteps.tolist()) == ([False, True, False], [0, 1, 0])
 
 
 def test_a_stage_with_no_decision_goes_on_with_the_last_action():
@@ -297,6 +306,11 @@ def test_formats_that_are_not_read_are_named(name, called):
     Path(name).write_bytes(b"\x1f\x8b\x00")
     with pytest.raises(ld.LowDataError, match=called):
         ld.load(name)
+
+
+def test_a_partition_is_text():
+    pd.DataFrame({"id": ["007", "7"] * 2, "x": range(4), "a": 0, "y": range(4)}).to_parquet("p", partition_cols=["id"])
+    assert states(ld.load("p", **XAY, last_visit="terminated")) == [0, 2, 1, 3]
 
 
 def test_a_maze_has_one_start_an_episode():

@@ -51,6 +51,11 @@ class Cells:
             self._thinned[name] = codes, Cells(self.frame[[name]].iloc[first], self._decimal, self.values)
         return self._thinned[name]
 
+    def keep(self, rows: Array) -> None:
+        """Leave out all but the rows of a mask."""
+        if not rows.all():
+            self.frame, self._thinned = self.frame[rows], {}
+
     def ends(self) -> "Cells":
         """The first row and the last."""
         return Cells(self.frame.iloc[[0, -1]], self._decimal, self.values)

@@ -54,7 +54,9 @@ def _read_shards(folder: Path, options: Options) -> Any:
     import pyarrow.dataset
 
     shards = sorted(map(str, folder.rglob("[!._]*.parquet")), key=lambda name: re.sub(r"\d+", _padded, name))
-    dataset = pyarrow.dataset.dataset(shards, partitioning="hive", partition_base_dir=str(folder))
+    keys = [part.partition("=")[0] for part in Path(shards[0]).relative_to(folder).parts[:-1] if "=" in part]
+    as_text = pyarrow.dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
+    dataset = pyarrow.dataset.dataset(shards, partitioning=as_text, partition_base_dir=str(folder))
     return read_frame(dataset.to_table().to_pandas())
 
 

@@ -136,7 +136,7 @@ def _whole_rows(table: rows.Table, ordered: Order, roles: Roles, options: Option
     elif is_numbered:
         begins = ordered.begins | np.roll(table["terminations"] | table["truncations"], 1)
         table["timesteps"] = visits.timesteps(begins, ordered)
-    visits.mark_ends(table, ordered.begins, options, account)
+    visits.mark_ends(table, ordered.begins, ordered, options, account)
     kept = rows.complete(table, np.ones(len(ordered.begins), bool), account)
     if "timesteps" not in table and not kept.all():  # number the steps before any row goes
         numbered: dict[str, Any] = {name: block for name, block in table.items() if name != "probabilities"}

@@ -50,7 +50,7 @@ class Options:
         values: For columns of labels, the labels in order, or a dict with each one's number.
         missing: "keep" marks a missing covariate, and "drop" drops the rows that need it.
         blank_action: "drop" if a blank action is unknown, "repeat" if the last went on, or "no-decision" if the
-            subject had no further stage.
+            stage had no decision for that subject.
         observation_space: A Gymnasium space, "continuous" or "discrete".
         action_space: The same, or the list of all action labels in the order to number them.
         action_row: "same" if an action stands on the row of the state it was taken in; "next" if on the

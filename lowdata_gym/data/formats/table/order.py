@@ -27,12 +27,14 @@ class Order:
         begins: Whether the row is the first of its subject.
         after_gap: Whether time shows a missing row before it.
         counter: The step number, where time counts steps; else None.
+        schedule: The time, where it is a number and no date; else None.
     """
 
     rows: Rows
     begins: Array
     after_gap: Array
     counter: Array | None = None
+    schedule: Array | None = None
 
 
 def order(cells: Cells, roles: Roles, options: Options, closing: Array, account: Account) -> Order:
@@ -71,7 +73,8 @@ def order(cells: Cells, roles: Roles, options: Options, closing: Array, account:
     most = stride if options.max_gap is None else options.max_gap
     if paired and most == np.inf and np.nanmax(waits, initial=0) > 1.0001 * np.nanmin(waits, initial=np.inf):
         account.note(f"{name!r} is unevenly spaced, and each row counts as one step; see max_gap=.")
-    return Order(rows, begins, waits > most, time[rows] if counts and stride in (1, np.inf) else None)
+    schedule = None if dated else time[rows]
+    return Order(rows, begins, waits > most, schedule if counts and stride in (1, np.inf) else None, schedule)
 
 
 def _is_time(cells: Cells, name: str, subjects: Array) -> bool:

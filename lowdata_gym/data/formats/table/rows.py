@@ -62,6 +62,7 @@ def transitions(read: Read, cells: Cells, used: set[str], account: steps.Account
     for name in ("observations", "next_observations"):
         made[name] = in_space(read.observation_space, made[name])
     made["actions"] = in_space(read.action_space, made["actions"])
+    account.metadata["table_rows"] = len(cells.frame)
     made["infos"] = _infos(cells, used, sources)
     made = columns.apply(columns.handed_over, made)
     return steps.transitions(made, account, read.observation_space, read.action_space)

@@ -14,13 +14,18 @@ from lowdata_gym.data.formats.table.rows import Read, complete
 from lowdata_gym.data.formats.table.values import blank
 
 _BLANK_ACTION = (
-    "is blank, and the subject has a later outcome. Give blank_action='no-decision' if such subjects had no further "
-    "stage, 'repeat' if their last action went on, or 'drop' if it is unknown"
+    "is blank, and the subject has a later outcome. Give blank_action='no-decision' if such subjects had no "
+    "decision to take, 'repeat' if their last action went on, or 'drop' if it is unknown"
 )
 
 
 def read(cells: Cells, stages: Sequence[Roles], options: Options, account: Account) -> Read:
     """Each subject's stages in turn. Arrays are by subject and stage until the end."""
+    acted = [name for stage in stages for role in ("actions", "rewards", "costs") for name in stage[role]]
+    idle = np.all([cells.gaps(name) for name in acted], axis=0)
+    if not idle.all():  # a row of units, or a footnote, must not add labels or gaps to the others
+        account.drop(idle, "the action is missing")
+        cells.keep(~idle)
     count, horizon = len(cells.frame), len(stages)
     decisions = [t for t, stage in enumerate(stages) if stage["actions"]]
     in_force = np.searchsorted(decisions, np.arange(horizon), side="right") - 1
@@ -38,22 +43,33 @@ def read(cells: Cells, stages: Sequence[Roles], options: Options, account: Accou
     recorded[:, decisions] |= ~np.column_stack(list(map(blank, decided)))
     present = np.logical_or.accumulate(recorded[:, ::-1], axis=1)[:, ::-1]
     present[:, 0] = True
-    ends = np.broadcast_to(np.arange(horizon) == horizon - 1, present.shape).copy()
+    ends = np.tile(np.arange(horizon) == horizon - 1, (count, 1))
+    undecided: dict[int, Array] = {}
     for k, t in list(enumerate(decisions))[1:]:
-        skipped = blank(decided[k]) & present[:, t]
+        skipped = blank(decided[k])
         if options.blank_action is None:
-            cells.refuse(stages[t]["actions"][0], skipped, _BLANK_ACTION)
-        elif options.blank_action == "repeat":
+            cells.refuse(stages[t]["actions"][0], skipped & present[:, t], _BLANK_ACTION)
+        elif options.blank_action != "drop" and skipped.any():
             decided[k] = np.where(skipped[:, None], decided[k - 1], decided[k])
             if probabilities is not None:
                 probabilities[skipped, t] = 1
-        elif options.blank_action == "no-decision":
-            finished = skipped & np.all([blank(later) for later in decided[k:]], axis=0)
-            rewards[finished, t - 1] += rewards[finished, t:].sum(axis=1)
-            present[finished, t:] = False
-            ends[finished, t - 1] = True
+            if options.blank_action == "no-decision":
+                undecided[t] = skipped
 
-    states, reached, space = _states(cells, stages, decisions, decided, present, has_outcome, options, account)
+    if horizon == 1:
+        found, space = values.states(cells, stages[0], options.observation_space, options.missing != "drop", account)
+        states, reached = found[0][:, None], found[0][:, None].copy()
+    else:
+        parts = _covariates(cells, stages, dict(zip(decisions, decided, strict=True)), undecided, options, account)
+        whole = np.hstack([part.blocks[0] for _, part in parts]).astype(np.float64)
+        space = values.space_for(cells, stages[0]["observations"], [whole], options.observation_space or "continuous")
+        exists = np.array([t for t, part in parts for _ in part.names]) <= np.arange(horizon)[:, None]
+        states = np.where(exists, whole[:, None], 0.0)
+        reached = np.concatenate([states[:, 1:], states[:, -1:]], axis=1)
+        for t, stage in list(enumerate(stages))[1:]:
+            if stage["observations"]:  # a row that earned nothing, and whose next state was never seen, tells nothing
+                unseen = np.all([cells.gaps(name) for name in stage["observations"]], axis=0)
+                reached[unseen & ~present[:, t] & ~has_outcome[:, t - 1], t - 1] = np.nan
     table = {
         "observations": states,
         "actions": np.stack([decided[k] for k in in_force], axis=1),
@@ -93,51 +109,37 @@ def _probabilities(
     return found
 
 
-def _states(
+def _covariates(
     cells: Cells,
     stages: Sequence[Roles],
-    decisions: list[int],
-    decided: list[Array],
-    present: Array,
-    has_outcome: Array,
+    decided: dict[int, Array],
+    undecided: dict[int, Array],
     options: Options,
     account: Account,
-) -> tuple[Array, Array, Space]:
-    """The states and next states by subject and stage. A column is 0 until the stage from which it exists."""
-    keep = options.missing != "drop"
-    if len(stages) == 1:
-        found, space = values.states(cells, stages[0], options.observation_space, keep, account)
-        return found[0][:, None], found[0][:, None].copy(), space
-    metadata = account.metadata
+) -> list[tuple[int, values.Covariate]]:
+    """The parts of the state, each with the stage from which it exists. Their names go into the account."""
     first_stages: dict[str, int] = {}
     parts: list[tuple[int, values.Covariate]] = []
-    unseen = np.zeros_like(present)  # subjects who left before a stage's covariates were measured
+    repeated_actions = []
     for t, stage in enumerate(stages):
-        if t - 1 in decisions:
-            parts += [(t, part) for part in _earlier_action(stages[t - 1], decided[decisions.index(t - 1)], account)]
-            first_stages |= dict.fromkeys(stages[t - 1]["actions"], t)
+        if t - 1 in decided:
+            last_action = stages[t - 1]["actions"]
+            parts += [(t, part) for part in _earlier_action(stages[t - 1], decided[t - 1], account)]
+            first_stages |= dict.fromkeys(last_action, t)
         fresh = [name for name in stage["observations"] if name not in first_stages]
-        parts += [(t, values.covariate(cells, [name], keep, account)) for name in fresh]
+        parts += [(t, values.covariate(cells, [name], options.missing != "drop", account)) for name in fresh]
         first_stages |= dict.fromkeys(fresh, t)
-        if t and fresh:
-            unseen[:, t] = ~present[:, t] & np.all([cells.gaps(name) for name in fresh], axis=0)
-    metadata["observation_names"] = [name for _, part in parts for name in part.names]
-    metadata["first_stages"] = {name: t for name, t in first_stages.items() if t}
-    metadata["repeated_actions"] = [
-        [t, name]
-        for t in range(len(stages))
-        if t not in decisions
-        for name in stages[max(d for d in decisions if d < t)]["actions"][:1]
-        if decided[0].shape[1] == 1
-    ]
-    whole = np.hstack([part.blocks[0] for _, part in parts]).astype(np.float64)
-    exists = np.array([t for t, part in parts for _ in part.names]) <= np.arange(len(stages))[:, None]
-    states = np.where(exists, whole[:, None], 0.0)
-    reached = np.concatenate([states[:, 1:], states[:, -1:]], axis=1)
-    # A row that earned nothing, and whose next state was never seen, has nothing to tell.
-    reached[:, :-1][unseen[:, 1:] & ~has_outcome[:, :-1]] = np.nan
-    space = values.space_for(cells, metadata["observation_names"], [whole], options.observation_space or "continuous")
-    return states, reached, space
+        if t in undecided:
+            flag = f"no {stage['actions'][0]}"
+            parts.append((t, values.Covariate([flag], [undecided[t][:, None]])))
+            first_stages[flag] = t
+            repeated_actions.append([t, last_action, flag])
+        elif t not in decided:
+            repeated_actions.append([t, last_action, None])
+    account.metadata["observation_names"] = [name for _, part in parts for name in part.names]
+    account.metadata["first_stages"] = {name: t for name, t in first_stages.items() if t}
+    account.metadata["repeated_actions"] = repeated_actions
+    return parts
 
 
 def _earlier_action(stage: Roles, actions: Array, account: Account) -> list[values.Covariate]:

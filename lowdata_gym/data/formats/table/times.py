@@ -20,7 +20,9 @@ def readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[list[Array
     """
     if name in cells.values or pd.api.types.is_numeric_dtype(cells.frame[name]):
         return [cells.numbers(name)[:, 0].astype(np.float64)], False
-    if pd.api.types.is_datetime64_any_dtype(column := cells.frame[name]):
+    if getattr((column := cells.frame[name]).dtype, "ordered", False):
+        return [np.where(column.isna(), np.nan, column.cat.codes)], False
+    if pd.api.types.is_datetime64_any_dtype(column):
         return [_days(pd.to_datetime(column, utc=True))], True
     if pd.api.types.is_timedelta64_dtype(column):
         return [(column / pd.Timedelta(days=1)).to_numpy()], True

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from lowdata_gym.core import Array, LowDataError, Space, columns
 from lowdata_gym.core.names import MISSING, label_key
 from lowdata_gym.data.formats.steps import Account
-from lowdata_gym.data.formats.table.cells import Cells
+from lowdata_gym.data.formats.table.cells import NUMBER, Cells
 from lowdata_gym.data.formats.table.roles import Roles, normal
 
 _MOST_LABELS = 1000  # of a covariate that takes a column for each; and of whole numbers that pass for actions
@@ -103,6 +103,8 @@ def actions(
     if len(names) == len(stages) and (listed or any(map(cells.is_labels, names))):
         labels = listed or _action_labels(cells, names, account)
         account.metadata["action_labels"] = labels
+        if all(re.fullmatch(NUMBER, label) for label in labels):
+            account.note("The actions are numbered from 0 in their declared order; only ld.rule gives them by label.")
         codes = [cells.labels(name, labels)[0][:, None] for name in names]
         return codes, declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
     found = [beside([cells.numbers(name) for name in stage]) for stage in stages]

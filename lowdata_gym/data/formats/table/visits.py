@@ -17,6 +17,8 @@ _FEWEST_REPEATING = 5  # subjects; fewer may have earned the same at every visit
 def paired(table: Table, ordered: Order, roles: Roles, options: Options, account: steps.Account) -> Array:
     """Give the rows of `table` their next states, end flags and steps. Returns those that are transitions."""
     idle = blank(table["actions"]) & blank(table["rewards"])
+    if roles["episode"]:
+        _flag_last_rows_only(table, ordered.begins)
     flagged = table["terminations"] | table["truncations"]
     begins = _episode_beginnings(ordered.begins, idle, flagged, bool(roles["episode"]))
     ends = np.roll(begins, -1)
@@ -29,6 +31,7 @@ def paired(table: Table, ordered: Order, roles: Roles, options: Options, account
         late = True
     if options.reward_row is None:
         _ask_about_one_outcome(table, begins)
+        _ask_about_last_outcomes(table, begins)
     if options.reward_row == "end":
         outcome_at_the_end(table, begins)
     elif _on_next_row("reward", blank(table["rewards"]), begins, options.reward_row):
@@ -38,8 +41,8 @@ def paired(table: Table, ordered: Order, roles: Roles, options: Options, account
     final_state = ends & (late | (~begins & blank(table["actions"]) & blank(table["rewards"])))
 
     table["timesteps"] = timesteps(begins, ordered)
-    mark_ends(table, begins, options, account)
-    if not (options.last_visit or roles["terminations"] or options.reward_row == "end"):
+    mark_ends(table, begins, ordered, options, account)
+    if not (options.last_visit or roles["terminations"] or roles["dropouts"] or options.reward_row == "end"):
         account.note("No episode is taken to have ended for good; if they all did, give last_visit='terminated'.")
     for name in ("terminations", "truncations"):  # a flag on a final state belongs to the step into it
         table[name] = table[name] & ~final_state | np.roll(table[name] & final_state & ~begins, -1)
@@ -51,7 +54,7 @@ def paired(table: Table, ordered: Order, roles: Roles, options: Options, account
     return complete(table, ~final_state & ~cut & (~ends | table["terminations"]), account)
 
 
-def mark_ends(table: Table, begins: Array, options: Options, account: steps.Account) -> None:
+def mark_ends(table: Table, begins: Array, ordered: Order, options: Options, account: steps.Account) -> None:
     """Mark who ended for good at the last row, as `last_visit` and the dropouts say, and report early ends."""
     dropouts = table.pop("dropouts", None)
     if options.last_visit not in ("terminated", "complete") and dropouts is None:
@@ -62,6 +65,8 @@ def mark_ends(table: Table, begins: Array, options: Options, account: steps.Acco
     left |= table["truncations"][last_rows]
     lengths = table.get("timesteps", steps.positions(begins))[last_rows] + 1
     early = (lengths < lengths.max()) & ~left & ~table["terminations"][last_rows]
+    if ordered.schedule is not None:  # whoever came to the last visit finished, even if one was missed on the way
+        early &= ordered.schedule[last_rows] != np.nanmax(ordered.schedule)
     if options.last_visit == "complete":
         left |= early
     elif early.any():
@@ -100,6 +105,25 @@ def _episode_beginnings(begins: Array, idle: Array, flagged: Array, identified: 
     if not identified and not flagged.any() and begins.sum() == 1:
         begins = begins | (idle if idle[0] else np.roll(idle, 1) if idle[-1] else False)
     return begins
+
+
+def _flag_last_rows_only(table: Table, begins: Array) -> None:
+    """A flag that is the same on all of each subject's rows, as "died" often is, says how that subject ended."""
+    for name in ("terminations", "truncations"):
+        flags = table[name]
+        if flags.any() and not flags.all() and (begins[1:] | (flags[1:] == flags[:-1])).all():
+            table[name] = flags & np.roll(begins, -1)
+
+
+def _ask_about_last_outcomes(table: Table, begins: Array) -> None:
+    """Raise if there is an outcome at every visit, and so one more than there are actions."""
+    ends, rewarded = np.roll(begins, -1), ~blank(table["rewards"])
+    firsts, lasts = begins & ~ends, ends & ~begins
+    if lasts.any() and rewarded[firsts].mean() > 0.5 and (rewarded & blank(table["actions"]))[lasts].mean() > 0.5:
+        raise LowDataError(
+            "Subjects have an outcome at their last visit, and no action. Give reward_row='next' if each outcome "
+            "follows the previous visit's action, or 'same' to leave the last ones out."
+        )
 
 
 def _repeat_actions(table: Table, begins: Array, final_state: Array) -> None:
