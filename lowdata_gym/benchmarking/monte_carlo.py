@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -9,11 +10,12 @@ import numpy as np
 
 from lowdata_gym.core import Actor, Array, Estimate, LowDataError, Policy, Problem, Simulation, columns, counting_number
 from lowdata_gym.core.actions import as_sent
-from lowdata_gym.core.estimate import mean_of
+from lowdata_gym.core.estimate import LEVEL, mean_of
 from lowdata_gym.core.seeds import draw_seed, streams
 from lowdata_gym.core.wrappers import simulation_of
 
 LONGEST_EPISODE = 1_000_000
+_ENOUGH_ALIKE = 100
 
 
 def monte_carlo(
@@ -25,8 +27,9 @@ def monte_carlo(
     horizon: int | None = None,
     discount: float | None = None,
     start: Any = None,
+    level: float = LEVEL,
 ) -> Estimate:
-    """The mean return of `policy` over fresh episodes of any environment, with a 90% interval.
+    """The mean return of `policy` over fresh episodes of any environment, with an interval.
 
     A LowData environment, or one from `make_env`, runs all its episodes at once and is left untouched. Any other is
     reset and stepped.
@@ -39,6 +42,7 @@ def monte_carlo(
         horizon: Stop each episode after this many steps, if it has not ended.
         discount: γ; reward t is weighted by γ^t. By default the system's own, or 1.
         start: For a LowData environment, a state or a list of states to start from in turn.
+        level: The confidence level of the interval. A few returns that are all alike by chance give none.
     """
     limit = Problem.of(env).known_horizon
     problem = Problem.of(env, horizon=horizon, discount=discount)
@@ -46,13 +50,20 @@ def monte_carlo(
     episodes, random = counting_number("episodes", episodes, 100_000_000), streams(seed)
     actor = Actor.of(policy, problem, random.policy)
     if (simulation := simulation_of(env)) is not None:
-        return mean_of(_all_at_once(simulation, problem, actor, start, episodes, random.environment))
+        return _mean(_all_at_once(simulation, problem, actor, start, episodes, random.environment), problem, level)
     if isinstance(env, gym.vector.VectorEnv):
         raise LowDataError("monte_carlo takes a single environment; make it with gym.make, not gym.make_vec.")
     if start is not None:
         raise LowDataError(f"{env} cannot be put in a chosen state; leave out start=.")
     first = draw_seed(random.environment)
-    return mean_of(one_by_one(env, problem, actor, episodes, lambda i: env.reset(seed=None if i else first)[0]))
+    returns = one_by_one(env, problem, actor, episodes, lambda i: env.reset(seed=None if i else first)[0])
+    return _mean(returns, problem, level)
+
+
+def _mean(returns: Array, problem: Problem, level: float) -> Estimate:
+    estimate = mean_of(returns, level)
+    may_be_chance = len(returns) < _ENOUGH_ALIKE and not problem.deterministic and not np.ptp(returns)
+    return replace(estimate, interval=None) if may_be_chance else estimate
 
 
 def one_by_one(env: Any, problem: Problem, actor: Actor, episodes: int, reset: Callable[[int], Any]) -> Array:

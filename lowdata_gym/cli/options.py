@@ -15,7 +15,7 @@ from lowdata_gym.core import Lipschitz, LowDataError, Precision, Problem, Transi
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.names import label_key
 
-POLICY_HELP = "FILE.py:FUNCTION; one action for every step, as drug or 1; or one for each, as drug,placebo."
+POLICY_HELP = "FILE.py:FUNCTION; one action for every step, as drug or 1; one for each, as drug,placebo; or logged."
 
 Command = Callable[..., None]
 

@@ -250,6 +250,8 @@ class Actor:
         names, space = self.setting.names, self.setting.action_space
         if isinstance(action, str):
             if names is None or not names.actions or not isinstance(space, spaces.Discrete):
+                if action == "logged":
+                    raise LowDataError('"logged" is a policy only for lb.evaluate, lb.compare and importance weights.')
                 raise LowDataError(f"The policy gives {action!r}, and the actions have no labels; they are {space}.")
             return int(space.start) + names.action(action)
         if isinstance(action, list | np.ndarray) and np.asarray(action).dtype.kind in "UO":

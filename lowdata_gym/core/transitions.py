@@ -40,7 +40,8 @@ class Transitions:
         terminations: Whether the row ended its episode for good.
         truncations: Whether the episode was cut after the row.
         timesteps: The step within the episode; -1 where unknown. Left out, rows are numbered from 0 in
-            each episode if at least two in three unflagged rows lead on to the next, and are -1 otherwise.
+            each episode if at least two in three unflagged rows lead on to the next, or if
+            every row is terminated, and are -1 otherwise.
         infos: Further columns by name, nested as they came; masked arrays where rows lack a value.
         metadata: Where the data came from. Its "notes" say what a reader guessed or dropped.
         observation_space: As declared. Undeclared, one integer a row is Discrete and the rest a Box.
@@ -289,7 +290,9 @@ def _episode_marks(made: Mapping[str, Column], numbered: bool) -> tuple[Array, A
         )
         leads_on[:-1] &= steps[1:] == np.where(steps[:-1] < 0, -1, steps[:-1] + 1)
         leads_on &= unflagged
-    if not numbered and leads_on.any() and 3 * leads_on.sum() >= 2 * unflagged[:-1].sum():
+    if not numbered and len(steps) > 1 and terminations.all():
+        steps = np.zeros(len(steps), np.int64)
+    elif not numbered and leads_on.any() and 3 * leads_on.sum() >= 2 * unflagged[:-1].sum():
         rows = np.arange(len(steps))
         steps = rows - np.maximum.accumulate(np.where(np.roll(leads_on, 1), 0, rows))
     return truncations | (unflagged & ~leads_on), steps

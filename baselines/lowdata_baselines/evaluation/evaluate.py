@@ -1,83 +1,130 @@
-"""The recommended estimator: fit a model of the system, and run the policy in it and in its posterior samples."""
+"""The recommended estimator: a policy's value, or the difference of two, with an interval and the evidence for it."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lowdata_baselines.evaluation import interval
-from lowdata_baselines.models.choice import chosen_dynamics
-from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES
-from lowdata_baselines.models.rollouts import roll_out
-from lowdata_baselines.neighbours.distance import Distance
-from lowdata_gym.core import Actor, Estimate, Policy, Problem, Transitions, checked, columns
-
-_NOTEWORTHY = 0.05  # the share of trajectories out of support from which the notes say so
-_FEWEST_PATHS, _MOST_PATHS = 200, 20_000  # 200 returns give a steady 5% quantile
-_PATHS_A_SAMPLE = (4, 40)  # the fewest and the most under each posterior sample
-_MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
-_MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
+from lowdata_baselines.evaluation.analysis import Analysis, Check
+from lowdata_baselines.evaluation.log import Log
+from lowdata_gym.core import Estimate, Policy, Problem, Transitions
+from lowdata_gym.core.estimate import LEVEL, as_level
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation(Estimate):
-    """The estimate of `evaluate`.
+    """The estimate of `evaluate`, with its evidence.
 
     Attributes:
+        description: What was fitted.
+        check: The model's value of the logged policy (`model`), beside the subjects' own mean return (`subjects`)
+            and its `standard_error`; None for isolated transitions. If it `failed`, the interval is widened.
+        effective_subjects: How many subjects followed the policy, in effect; None for isolated transitions, and for
+            a policy with continuous actions and no density.
         unsupported: The share of trajectories that went where the data has no rows. It widens the interval.
     """
 
+    description: str
+    check: Check | None
+    effective_subjects: float | None
     unsupported: float
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Comparison(Estimate):
+    """The estimate of `compare`: the value of `first` minus that of `second`, which are those policies' own."""
+
+    first: Evaluation
+    second: Evaluation
+
+    @property
+    def differs(self) -> bool:
+        """Whether the interval leaves out 0."""
+        assert self.interval is not None
+        return not self.interval[0] <= 0 <= self.interval[1]
+
+
 def evaluate(
-    data: Transitions, problem: Problem, policy: Policy, *, rng: np.random.Generator | None = None
+    data: Transitions, problem: Problem, policy: Policy, *, level: float = LEVEL, rng: np.random.Generator | None = None
 ) -> Evaluation:
-    """A policy's value, a sample of its returns and a 90% interval, with no tuning and no logging probabilities.
+    """A policy's value, an interval for it and a sample of its returns, with no tuning.
 
-    Where states and actions recur, the model is their table of outcomes. Otherwise it is Gaussian processes
-    for what is measured, and classifiers for termination and other choices. The value and the returns come
-    from running the policy in that model. The interval comes from running it in samples from the
-    model's posterior, and is widened wherever the policy leaves the data; the notes then say so.
+    On a trial or a noisy log, each stage's outcome is regressed on the subject's history, and corrected by importance
+    weights. Where a model of the present state predicts far better, as on a physical system, the policy is run in
+    that model instead. It assumes that the logged actions, and any dropping out, depended only on what was recorded.
 
-    It assumes that the state holds all that decides what follows. Without `rng`, it repeats its answer.
+    Args:
+        data: The rows. Their `probabilities` are used if they have any.
+        problem: The starts, horizon and discount.
+        policy: The policy; or "logged", for whatever chose the logged actions.
+        level: The confidence level of the interval.
+        rng: For the model and a random policy. Without it, the answer repeats.
+
+    Example:
+        >>> data = ld.load("sin-system/uniform-2500-v0")
+        >>> round(lb.evaluate(data, ld.Problem.of(data), lambda state: -state / 2).value, 1)
+        2.3
     """
-    problem = checked(data, problem)
-    rng = np.random.default_rng(0 if rng is None else rng)
-    actor = Actor.of(policy, problem, rng)
-    distance = Distance(data, problem, raw=False)
-    distance.known_points(problem.starts, actor(0, problem.starts))
-    with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
-        dynamics = chosen_dynamics(data, distance, actor, rng)
-        paths = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *_PATHS_A_SAMPLE))
-        variance = interval.posterior_variance(roll_out(dynamics, problem, actor, paths, rng, posterior=True))
-        rollouts = roll_out(dynamics, problem, actor, _paths(dynamics.budget, problem), rng)
-        if interval.by_start(rollouts)[1] > variance / _MORE and len(rollouts.returns) < _MOST_PATHS:
-            rollouts = roll_out(dynamics, problem, actor, _paths(_MORE * dynamics.budget, problem), rng)
+    return Evaluations(data, problem, [policy], level, rng).of(0)
 
-    means, monte_carlo_variance = interval.by_start(rollouts)
-    if problem.starts_are_drawn or _starts_are_a_sample(data, problem):
-        variance += means.var(ddof=1) / columns.length(problem.starts)
-    below, above = interval.margins(variance + monte_carlo_variance, rollouts, data.rewards, dynamics.generalises)
-    value = float(rollouts.returns.mean())
-    unsupported = float(rollouts.unsupported.mean())
-    notes = [*problem.notes, dynamics.description]
-    if unsupported >= _NOTEWORTHY:
-        notes.append(
-            f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the value "
-            "is a guess, and the interval is widened."
+
+def compare(
+    data: Transitions,
+    problem: Problem,
+    first: Policy,
+    second: Policy,
+    *,
+    level: float = LEVEL,
+    rng: np.random.Generator | None = None,
+) -> Comparison:
+    """The value of `first` minus that of `second`, with an interval on the difference.
+
+    Both rest on one fit, so the errors that they share cancel. The arguments and assumptions are `evaluate`'s.
+
+    Example:
+        >>> data = ld.load("bandit/three-arms-v0")
+        >>> lb.compare(data, ld.Problem.of(data, horizon=1), [1], [0]).differs
+        True
+    """
+    return Evaluations(data, problem, [first, second], level, rng).difference(0, 1)
+
+
+class Evaluations:
+    """The answers about some policies, by their numbers, from one fit."""
+
+    def __init__(
+        self,
+        data: Transitions,
+        problem: Problem,
+        policies: Sequence[Policy],
+        level: float,
+        rng: np.random.Generator | None,
+    ) -> None:
+        self._level, self._log = as_level(level), Log(data, problem)
+        with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
+            self._analysis = Analysis(self._log, policies, np.random.default_rng(0 if rng is None else rng))
+            self._check = self._analysis.check
+
+    def of(self, policy: int) -> Evaluation:
+        analysis = self._analysis
+        value = analysis.value(policy)
+        samples = [part.returns for _, part in analysis.terms[policy]]
+        return Evaluation(
+            value,
+            np.concatenate([np.resize(sample, max(map(len, samples))) for sample in samples]),
+            analysis.uncertainty({policy: 1}).interval(value, self._level, self._log.return_range),
+            analysis.notes([policy]),
+            self._level,
+            description=analysis.description(policy),
+            check=self._check,
+            effective_subjects=analysis.effective_subjects[policy],
+            unsupported=analysis.unsupported(policy),
         )
-    return Evaluation(value, rollouts.returns, (value - below, value + above), tuple(notes), unsupported=unsupported)
 
-
-def _starts_are_a_sample(data: Transitions, problem: Problem) -> bool:
-    first_states = columns.take(data.observations, data.timesteps == 0)
-    return columns.length(problem.starts) > 1 and columns.same_value(first_states, problem.starts)
-
-
-def _paths(steps: int, problem: Problem) -> int:
-    """How many trajectories a budget of steps allows, shared equally among the starts unless they are very many."""
-    paths = int(np.clip(steps // problem.horizon, _FEWEST_PATHS, _MOST_PATHS))
-    starts = columns.length(problem.starts)
-    return math.ceil(paths / starts) * starts if starts <= _MOST_STARTS_A_PATH * paths else paths
+    def difference(self, first: int, second: int) -> Comparison:
+        analysis, (low, high) = self._analysis, self._log.return_range
+        value = analysis.value(first) - analysis.value(second)
+        interval = analysis.uncertainty({first: 1, second: -1}).interval(value, self._level, (low - high, high - low))
+        notes = analysis.notes([first, second])
+        return Comparison(value, None, interval, notes, self._level, first=self.of(first), second=self.of(second))

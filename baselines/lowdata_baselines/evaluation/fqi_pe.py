@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from lowdata_baselines.evaluation.stages import Stages
 from lowdata_baselines.learning.regression import QFunction, Regression
-from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import (
     Actor,
+    Array,
     Column,
     Estimate,
     LowDataError,
@@ -33,6 +34,8 @@ def fqi_pe(
 ) -> Estimate:
     """Q_T(s0, π(0, s0)), where Q_0 = 0 and Q_{T-t} is fitted to r + γ Q_{T-t-1}(y, π(t + 1, y)).
 
+    Where the stage predicts what follows, each Q is fitted to the rows of its own step.
+
     Args:
         data: The rows.
         problem: The starts, horizon T and discount γ.
@@ -43,21 +46,25 @@ def fqi_pe(
     """
     problem, rng = checked(data, problem), np.random.default_rng(rng)
     actor = Actor.of(policy, problem, rng)
-    regression = Regression(data, problem, regressor, rng)
-    going_on = np.flatnonzero(~data.terminations)
-    successors = columns.take(columns.as_column("states", data.next_observations, problem.observation_space), going_on)
+    stages = Stages(data, problem, raw=False)
+    regressions: dict[int, Regression] = {}
 
-    def value(q: QFunction, t: int, states: Any) -> Any:
+    def value(q: QFunction, t: int, states: Column) -> Array:
         count = columns.length(states)
         repeated = columns.take(states, np.tile(np.arange(count), _draws(actor, t, states)))
-        return q(repeated, actor(t, repeated)).reshape(-1, count).mean(axis=0)
+        return np.asarray(q(repeated, actor(t, repeated)).reshape(-1, count).mean(axis=0))
 
-    q = regression.fit(data.rewards)
-    for t in range(problem.horizon - 1, 0, -1) if going_on.size else ():
-        targets = data.rewards.copy()
-        targets[going_on] += problem.discount * value(q, t, successors)
-        q = regression.fit(targets)
-    return Estimate(float(value(q, 0, problem.starts).mean()), notes=problem.notes)
+    q = None
+    for t in filter(stages.has, reversed(range(1 if data.terminations.all() else problem.horizon))):
+        pool = stages.at(t)
+        targets, going_on = pool.data.rewards.copy(), np.flatnonzero(~pool.data.terminations)
+        if q is not None and going_on.size:
+            targets[going_on] += problem.discount * value(q, t + 1, columns.take(pool.successors, going_on))
+        if id(pool) not in regressions:
+            regressions[id(pool)] = Regression(pool.data, problem, regressor, rng)
+        q = regressions[id(pool)].fit(targets)
+    assert q is not None
+    return Estimate(float(value(q, 0, problem.starts).mean()), notes=stages.notes)
 
 
 def knn_fqi_pe(
@@ -71,8 +78,7 @@ def knn_fqi_pe(
     problem, k = checked(data, problem), counting_number("k", k)
     if k > len(data):
         raise LowDataError(f"k is {k:,}, and the data has {len(data):,} rows.")
-    actor, distance = (Actor.of(policy, problem, rng), Distance(data, problem))
-    successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
+    actor, stages = Actor.of(policy, problem, rng), Stages(data, problem)
     states, count = problem.starts, columns.length(problem.starts)
     shares, value = np.full(count, 1 / count), 0.0
     for t in range(problem.horizon):
@@ -81,20 +87,22 @@ def knn_fqi_pe(
                 columns.take(states, np.tile(np.arange(len(shares)), draws)),
                 np.tile(shares / draws, draws),
             )
+        pool = stages.at(t)
+        distance = pool.distance
         queries = distance.known_points(states, actor(t, states))
         rows, _ = distance.tree.nearest(queries, k)
         if rows.min() < 0:
             group = queries.groups[rows[:, -1].argmin()]
             raise LowDataError(
-                f"k is {k}, and action {distance.choices[group].squeeze()} has "
+                f"k is {k}, and action {problem.label(distance.choices[group].squeeze())} has "
                 f"{distance.tree.sizes[group]} rows; lower k."
             )
-        reached = np.bincount(rows.ravel(), np.repeat(shares / k, k), len(data))
-        value += problem.discount**t * float(reached @ data.rewards)
-        if not (going_on := np.flatnonzero((reached > 0) & ~data.terminations)).size:
+        reached = np.bincount(rows.ravel(), np.repeat(shares / k, k), len(pool.rows))
+        value += problem.discount**t * float(reached @ pool.data.rewards)
+        if not (going_on := np.flatnonzero((reached > 0) & ~pool.data.terminations)).size:
             break
-        states, shares = columns.take(successors, going_on), reached[going_on]
-    return Estimate(float(value), notes=problem.notes)
+        states, shares = columns.take(pool.successors, going_on), reached[going_on]
+    return Estimate(float(value), notes=stages.notes)
 
 
 def _draws(actor: Actor, t: int, states: Column) -> int:

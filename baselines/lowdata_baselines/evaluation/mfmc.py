@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lowdata_baselines.evaluation.stages import Stages
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import (
     Actor,
@@ -19,7 +20,7 @@ from lowdata_gym.core import (
     columns,
     counting_number,
 )
-from lowdata_gym.core.estimate import mean_of
+from lowdata_gym.core.estimate import LEVEL, mean_of
 from lowdata_gym.core.figures import new_figure, plane_of
 
 if TYPE_CHECKING:
@@ -64,12 +65,14 @@ def mfmc(
     policy: Policy,
     trajectories: int | None = None,
     *,
+    level: float = LEVEL,
     rng: np.random.Generator | None = None,
 ) -> ArtificialTrajectories:
     """The mean return of p artificial trajectories, pieced together from rows that are each used once.
 
     At step t a trajectory takes the unused row nearest to (s, π(t, s)), collects its reward and moves to its
-    next state. Trajectories take the start states in turn.
+    next state. Trajectories take the start states in turn. Where the stage predicts what follows, step t takes
+    a row of step t.
 
     Args:
         data: The n rows.
@@ -77,39 +80,39 @@ def mfmc(
         policy: The policy π.
         trajectories: p. The default is √(n / T) / 2 rounded down, at least 1, and raised to a multiple of the
             number of starts if that uses no more than a quarter of the rows.
+        level: The confidence level of the interval.
         rng: For a stochastic policy.
     """
     problem = checked(data, problem)
     horizon, starts = problem.horizon, columns.length(problem.starts)
     count = _trajectories(data, horizon, starts, trajectories)
-    actor, distance = (Actor.of(policy, problem, rng), Distance(data, problem))
-    successors = columns.as_column("next_observations", data.next_observations, problem.observation_space)
+    actor, stages = Actor.of(policy, problem, rng), Stages(data, problem)
     rows, gaps = np.full((count, horizon), -1), np.zeros((count, horizon))
     for i in range(count):
         start = i % starts if count >= starts else (2 * i + 1) * starts // (2 * count)
         state = columns.take(problem.starts, slice(start, start + 1))
         for t in range(horizon):
-            action = actor(t, state)
-            row, gaps[i, t] = distance.tree.use_nearest(distance.known_points(state, action))
+            action, pool = actor(t, state), stages.at(t)
+            row, gaps[i, t] = pool.distance.tree.use_nearest(pool.distance.known_points(state, action))
             if row < 0 and i and trajectories is None:  # the default rule asked for more than the rows allow
-                return mfmc(data, problem, policy, i, rng=rng)
+                return mfmc(data, problem, policy, i, level=level, rng=rng)
             if row < 0:
                 raise LowDataError(
-                    f"Trajectory {i + 1} of {count} found no unused row for action {columns.take(action, 0)} at step "
-                    f"{t}, of {len(data):,} rows in all; "
+                    f"Trajectory {i + 1} of {count} found no unused row for action "
+                    f"{problem.label(columns.take(action, 0))} at step {t}, of {len(data):,} rows in all; "
                     + (f"use trajectories={i} or fewer." if i else "more are needed.")
                 )
-            rows[i, t], state = row, columns.take(successors, slice(row, row + 1))
-            if data.terminations[row]:
+            rows[i, t], state = pool.rows[row], columns.take(pool.successors, slice(row, row + 1))
+            if pool.data.terminations[row]:
                 break
-    mean = mean_of(np.where(rows < 0, 0, data.rewards[rows]) @ problem.discount ** np.arange(horizon))
-    interval, notes = mean.interval, list(problem.notes)
+    mean = mean_of(np.where(rows < 0, 0, data.rewards[rows]) @ problem.discount ** np.arange(horizon), level)
+    interval, notes = mean.interval, list(stages.notes)
     if count % starts:
         notes.append(f"With trajectories={count}, the {starts} starts are not used equally.")
-    if interval is not None and (doubt := _doubt(distance, gaps[rows >= 0], count, interval)):
+    if interval is not None and (doubt := _doubt(stages.at(0).distance, gaps[rows >= 0], count, interval)):
         interval = None
         notes.append(f"There is no interval, as {doubt}; see lb.evaluate.")
-    return ArtificialTrajectories(mean.value, mean.returns, interval, tuple(notes), rows=rows, gaps=gaps)
+    return ArtificialTrajectories(mean.value, mean.returns, interval, tuple(notes), level, rows=rows, gaps=gaps)
 
 
 def _doubt(distance: Distance, gaps: Array, count: int, interval: tuple[float, float]) -> str | None:

@@ -1,13 +1,12 @@
 """The risk in a sample of returns."""
 
 import math
-from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from lowdata_gym.core import Array, Estimate, LowDataError, Policy, Problem, Transitions, columns
+from lowdata_gym.core import Array, Estimate, LowDataError, columns
 
 
 def risk_sensitive_return(returns: Any, threshold: float, probability: float) -> float:
@@ -31,36 +30,6 @@ def conditional_value_at_risk(returns: Any, level: float) -> float:
     sample = np.sort(_as_returns(returns))
     weights = np.clip(_as_level("level", level, below_one=False) * len(sample) - np.arange(len(sample)), 0, 1)
     return float(np.average(sample, weights=weights))
-
-
-class Choice(NamedTuple):
-    """The name of the best policy, or None if all are too risky, and each one's risk-sensitive return."""
-
-    best: Any
-    scores: dict[Any, float]
-
-
-def choose_policy(
-    data: Transitions,
-    problem: Problem,
-    policies: Mapping[Any, Policy],
-    threshold: float,
-    probability: float,
-    *,
-    estimator: Callable[..., Estimate] | None = None,
-    rng: np.random.Generator | None = None,
-) -> Choice:
-    """Among named policies, the one with the largest risk-sensitive return under `estimator` (`evaluate`)."""
-    from lowdata_baselines.evaluation.evaluate import evaluate
-
-    if not isinstance(policies, Mapping) or not policies:
-        raise LowDataError("policies must be a dict from names to policies, with at least one.")
-    scores = {
-        name: risk_sensitive_return((estimator or evaluate)(data, problem, policy, rng=rng), threshold, probability)
-        for name, policy in policies.items()
-    }
-    best = max(scores, key=scores.__getitem__)
-    return Choice(best if scores[best] > -np.inf else None, scores)
 
 
 def _as_returns(returns: Any) -> Array:

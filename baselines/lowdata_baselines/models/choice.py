@@ -1,5 +1,7 @@
 """Which model the data calls for."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lowdata_baselines.models.neighbourhoods import Neighbourhoods
@@ -21,55 +23,65 @@ _VISITING_PATHS = 50
 _NEAR_ROWS, _NEARNESS_POWER = 500.0, 6  # a row's priority halves every 60 ranks at first, and far ones keep a chance
 
 
-def chosen_dynamics(data: Transitions, distance: Distance, actor: Actor | None, rng: np.random.Generator) -> Dynamics:
-    """The table where nothing is measured, or where it covers the policy and predicts better; else the smooth model.
-
-    With no `actor`, the table must cover random actions, and the smooth model spreads its detail evenly.
-    """
+def require_few_measurements(distance: Distance) -> None:
+    """Raise for data that is too wide for any of the models."""
     if len(distance.scales) > MOST_MEASUREMENTS:
         raise LowDataError(
             f"A state and action have {len(distance.scales):,} measurements, and the limit is {MOST_MEASUREMENTS}; "
             "reduce them to the ones that matter, or use lb.fqi_pe."
         )
+
+
+def chosen_dynamics(
+    data: Transitions, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator
+) -> Dynamics:
+    """The table where nothing is measured, or where it covers the policies and predicts better; else the smooth model.
+
+    With no `actors`, the table must cover random actions, and the smooth model spreads its detail evenly.
+    """
+    require_few_measurements(distance)
     pairs = pairs_of(distance)
     if not len(distance.scales):
         return Tabular(data, distance, pairs, rng)
-    table = _covering_table(data, distance, pairs, actor or _at_random(data, distance, rng), rng)
+    table = _covering_table(data, distance, pairs, actors or [_at_random(distance, rng)], rng)
     if table is not None and not table.noisiness:
         return table
-    smooth = _smooth(data, distance, actor, rng)
+    smooth = _smooth(data, distance, actors, rng)
     return smooth if table is None or _beats_table(smooth, data, distance, pairs, rng) else table
 
 
-def _at_random(data: Transitions, distance: Distance, rng: np.random.Generator) -> Actor:
+def _at_random(distance: Distance, rng: np.random.Generator) -> Actor:
     """Any continuous action, or any discrete one that the data took."""
     if not distance.choices.size:
         return Actor.of(None, distance.problem, rng)
-    examples = np.unique(distance.rows.groups, return_index=True)[1]
-    policy = batched(lambda states: columns.take(data.actions, rng.choice(examples, columns.length(states))))
+    count = len(distance.choices)
+    policy = batched(lambda states: columns.take(distance.examples, rng.integers(count, size=columns.length(states))))
     return Actor.of(policy, distance.problem, rng)
 
 
 def _covering_table(
-    data: Transitions, distance: Distance, pairs: Array, actor: Actor, rng: np.random.Generator
+    data: Transitions, distance: Distance, pairs: Array, actors: Sequence[Actor], rng: np.random.Generator
 ) -> Tabular | None:
     """The table, if measured states recur and the policy stays among them."""
     if (np.bincount(pairs) == 1).sum() >= _MOST_UNIQUE * len(data):
         return None
     table = Tabular(data, distance, pairs, rng)
-    unsupported = roll_out(table, distance.problem, actor, _TRIAL_PATHS, rng).unsupported.mean()
+    unsupported = max(
+        roll_out(table, distance.problem, actor, _TRIAL_PATHS, rng).unsupported.mean() for actor in actors
+    )
     return table if unsupported <= _MOST_UNSUPPORTED else None
 
 
-def _smooth(data: Transitions, distance: Distance, actor: Actor | None, rng: np.random.Generator) -> Smooth:
+def _smooth(data: Transitions, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator) -> Smooth:
     """The smooth model. If it cannot hold all the detail, it is fitted again with that where the policy goes."""
     if len(data) < FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and fitting a model takes at least {FEWEST_ROWS}.")
     fitting = Fitting(Neighbourhoods(distance), rng.permutation(len(data)), rng)
     smooth = Smooth(data, distance, fitting)
-    if actor is None or not smooth.is_intricate or len(data) <= _FITTED_WHOLE:
+    if not actors or not smooth.is_intricate or len(data) <= _FITTED_WHOLE:
         return smooth
-    visited = columns.join(roll_out(smooth, distance.problem, actor, _VISITING_PATHS, rng).visited)
+    runs = [roll_out(smooth, distance.problem, actor, _VISITING_PATHS, rng) for actor in actors]
+    visited = columns.join([step for run in runs for step in run.visited])
     return Smooth(data, distance, fitting._replace(priority=_near_first(distance, distance.points(*visited), rng)))
 
 

@@ -21,7 +21,7 @@ _TREES = 10
 class Classifier:
     """Draws an outcome given the step's inputs and the state that it reached.
 
-    Thresholds on either, straight and curved boundaries, and pure chance are all tried. The posterior samples
+    Thresholds on either, and straight and curved boundaries, sharp or soft, are all tried. The posterior samples
     are fits to resampled rows.
 
     Attributes:
@@ -53,7 +53,6 @@ class Classifier:
         self._fits = [self._fitted(self._chosen, features[some], classes[some]) for some in resamples]
 
     def _candidates(self, rows: int, axes: int) -> Iterator[tuple[str, Any]]:
-        from sklearn.dummy import DummyClassifier
         from sklearn.ensemble import ExtraTreesClassifier
         from sklearn.linear_model import LogisticRegression
         from sklearn.pipeline import make_pipeline
@@ -62,9 +61,8 @@ class Classifier:
 
         for view in ("reached", "inputs"):
             yield view, DecisionTreeClassifier(criterion="entropy", random_state=self._seed)
-        yield "both", DummyClassifier()
+        yield "both", LogisticRegression()  # before any that cannot see the action, so a small effect of it is kept
         yield "reached", LogisticRegression(C=_SHARP)
-        yield "both", LogisticRegression()
         yield "both", DecisionTreeClassifier(criterion="entropy", random_state=self._seed)
         if axes <= _MOST_QUADRATIC_AXES:
             for view, strength in (("reached", _NEARLY_SHARP), ("inputs", 1.0)):

@@ -37,9 +37,9 @@ def fit_model(
     problem = checked(data, problem)
     rng = np.random.default_rng(0 if rng is None else rng)
     distance = Distance(data, problem, raw=False)
-    actor = None if policy is None else Actor.of(policy, problem, rng)
+    actors = [] if policy is None else [Actor.of(policy, problem, rng)]
     with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
-        dynamics = chosen_dynamics(data, distance, actor, rng)
+        dynamics = chosen_dynamics(data, distance, actors, rng)
     # The true system's constants and determinism are not the model's, so no guarantee may rest on them.
     own = replace(problem, deterministic=None, lipschitz=None, precision=None)
     return Model(own, dynamics, distance, least_reward=min(float(data.rewards.min()), 0.0))

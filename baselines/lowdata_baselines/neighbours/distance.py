@@ -40,13 +40,13 @@ class Distance:
         self._mismatch = 1.0
         if names.size:
             self._mismatch += sum(np.ptp(column) / scale for column, scale in zip(measured, self.scales, strict=True))
-        self._cut = names.shape[1] + states.shape[1]
-        self._caps = np.append(np.full(names.shape[1], self._mismatch), np.full(len(measured), np.inf))
+        self.cut = names.shape[1] + states.shape[1]
+        self.caps = np.append(np.full(names.shape[1], self._mismatch), np.full(len(measured), np.inf))
         self.rows = Points(self._coordinates(names, states, actions), groups)
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(self.rows, self._cut, self._caps)
+        return Tree(self.rows, self.cut, self.caps)
 
     def points(self, states: Column, actions: Column) -> Points:
         """Queries for `tree`. An action that the data never took gets group -1."""

@@ -1,0 +1,155 @@
+"""A policy's value by regression on the history, corrected by importance weights as far as they show a bias."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from lowdata_baselines.evaluation.log import Log
+from lowdata_baselines.evaluation.sequential import Regression
+from lowdata_baselines.evaluation.uncertainty import Uncertainty
+from lowdata_baselines.evaluation.weights import Weights
+from lowdata_gym.core import Actor, Array
+
+_EXPECTED_BIAS = 0.3  # of the regression, in its standard errors
+_SIGNIFICANT = 3.0  # the squared z-score beyond which the correction counts as evidence of more
+_LEAST_FOLLOWED = 0.25  # weights are scaled to a mean of 1, but by no more than this explains
+_RETURNS = 2000
+_FOLLOWERS = 20  # from so many, their own returns give the distribution
+
+
+class Regressed:
+    """The value of a policy, or with None of the logged behaviour.
+
+    Its error is a sum of independent terms: each subject's noise under the weights ω, and the unknown coefficient of
+    each feature that ω leaves unbalanced.
+
+    Attributes:
+        value: The estimate.
+        unsupported: The share of trajectories that come to an action which the log does not take there.
+    """
+
+    description = "Each stage's outcome is regressed on the subject's history, and corrected by importance weights."
+
+    def __init__(self, log: Log, actor: Actor | None, weights: Weights | None, rng: np.random.Generator) -> None:
+        self._log, self._weights, self._rng = log, weights, rng
+        self._regression = regression = Regression(log, actor)
+        subjects, stages = log.subjects, regression.stages
+        self._balances = list(regression.balances())
+        self.value = float(regression.start_values.mean())
+
+        by_subject = np.zeros(subjects.count)
+        for stage, balance in zip(stages, self._balances, strict=True):
+            by_subject += subjects.totals(stage.rows, balance.weights * stage.noise)
+        by_start = (regression.start_values - self.value) / max(len(regression.start_values) - 1, 1)
+        if log.starts_are_the_subjects:
+            by_subject += subjects.totals(subjects.at(0), by_start)
+        self._errors = {
+            "subjects": by_subject,
+            "starts": by_start * (log.problem.starts_are_drawn and not log.starts_are_the_subjects),
+            f"features of {actor is None}": np.concatenate([balance.unbalanced for balance in self._balances]),
+        }
+        self.unsupported, self._unsupported_spread = 0.0, 0.0
+        if weights is not None and actor is not None:
+            self._correct(weights)
+            shares = weights.unsupported_shares()
+            self.unsupported = float(1 - np.prod(1 - shares))
+            self._unsupported_spread = float(
+                shares @ [log.problem.discount**t * s.spread for t, s in enumerate(stages)][: len(shares)]
+            )
+
+    def _correct(self, weights: Weights) -> None:
+        """Add the doubly robust term Σ_t γ^t w_t · residual_t, shrunk by how much of it may be its own noise."""
+        subjects, discount = self._log.subjects, self._log.problem.discount
+        correction, disagreement, expected = 0.0, np.zeros(subjects.count), 0.0
+        for t, (stage, balance) in enumerate(
+            zip(self._regression.stages[: weights.horizon], self._balances, strict=False)
+        ):
+            column, own = weights.by_stage[:, t], stage.rows[: stage.own]
+            if not 0 < column.sum() < np.inf:
+                break
+            importance = discount**t * column[subjects.of_row[own]] / max(column.sum(), _LEAST_FOLLOWED * len(column))
+            correction += importance @ stage.fits[0].residuals[: stage.own]
+            difference = -balance.weights * min(column.mean() / _LEAST_FOLLOWED, 1)
+            difference[: stage.own] += importance
+            disagreement += subjects.totals(stage.rows, difference * stage.noise)
+            expected += difference @ difference * stage.fits[0].noise
+        # With few followers their own residuals may be small by luck, so the noise is at least the expected one.
+        noise = max(float(disagreement @ disagreement), expected)
+        if not noise:
+            return
+        variance = sum(errors @ errors for errors in self._errors.values())
+        bias = _EXPECTED_BIAS**2 * variance + max(correction**2 - _SIGNIFICANT * noise, 0)
+        trusted = bias / (bias + noise) if self._log.history.is_whole else 1.0
+        self.value += float(trusted * correction)
+        if trusted == 1:
+            self._errors["subjects"] += disagreement
+        else:
+            self._errors["correction"] = disagreement * np.sqrt(trusted * noise) / (np.linalg.norm(disagreement) or 1)
+
+    @staticmethod
+    def uncertainty(terms: Sequence[tuple[float, "Regressed"]]) -> Uncertainty:
+        """That of Σ coefficient × value. Errors that the values share cancel or add up."""
+        errors: dict[str, Array] = {}
+        for coefficient, part in terms:
+            for name, each in part._errors.items():
+                errors[name] = errors.get(name, 0) + coefficient * each
+        variance = float(sum(each @ each for each in errors.values()))
+        by_subject = errors["subjects"]
+        fourth = float(np.sum(by_subject**4))
+        unsupported = float(np.linalg.norm([c * part._unsupported_spread for c, part in terms]))
+        reaches = np.array([np.abs(c) * part._unseen[:: 1 if c > 0 else -1] for c, part in terms])
+        return Uncertainty(
+            variance,
+            freedom=min(3 * variance**2 / fourth, len(by_subject) - 1) if fourth else np.inf,
+            skew=float(np.sum(by_subject**3) / variance) if variance else 0.0,
+            unsupported=(unsupported, unsupported),
+            unseen=tuple(np.linalg.norm(reaches, axis=0).tolist()),
+        )
+
+    @cached_property
+    def _unseen(self) -> Array:
+        """How far down and up one more subject could move the value, by the least or the most reward."""
+        log = self._log
+        if log.problem.deterministic or not log.has_few_rewards:
+            return np.zeros(2)
+        reaches = []
+        for stage, balance in zip(self._regression.stages, self._balances, strict=True):
+            total, squares = balance.weights.sum(), balance.weights @ balance.weights
+            if total > 0:
+                mean = balance.weights @ log.data.rewards[stage.rows] / total
+                reaches.append(min(squares / total, total) * np.abs(np.array(log.reward_range) - mean))
+        return np.asarray(np.max(reaches, axis=0))
+
+    @cached_property
+    def returns(self) -> Array:
+        """Those of the subjects who followed the policy, if they are enough; or else V_0 plus a residual a stage."""
+        log, weights = self._log, self._weights
+        if weights is not None and weights.horizon == log.lasting and weights.effective_subjects >= _FOLLOWERS:
+            followers = weights.by_stage[:, -1] > 0
+            own = (weights.arranged(log.data.rewards) @ log.problem.discount ** np.arange(weights.horizon))[followers]
+            if own.min() < self.value < own.max():
+                return _tilted(own, weights.by_stage[followers, -1], self.value)
+        returns = np.resize(self._rng.permutation(self._regression.start_values), _RETURNS)
+        for stage, balance in zip(self._regression.stages, self._balances, strict=True):
+            chances = balance.weights.clip(0)
+            if chances.sum() > 0:
+                reached = np.sqrt(np.clip(balance.weights.sum(), 0, 1))
+                returns = returns + reached * self._rng.choice(stage.noise, _RETURNS, p=chances / chances.sum())
+        return np.asarray(np.clip(returns - returns.mean() + self.value, *log.return_range))
+
+
+def _tilted(returns: Array, weights: Array, mean: float) -> Array:
+    """Evenly spaced quantiles of weighted returns, with the weights tilted exponentially until they give `mean`."""
+    order = np.argsort(returns)
+    returns, logs = returns[order], np.log(weights[order])
+    excess = (returns - mean) / np.ptp(returns)
+
+    def tilted(slope: float) -> Array:
+        return np.asarray(softmax(logs + slope * excess))
+
+    slope = brentq(lambda slope: tilted(slope) @ excess, -1e12, 1e12, maxiter=500)
+    places = np.searchsorted(tilted(slope).cumsum(), (np.arange(_RETURNS) + 0.5) / _RETURNS)
+    return np.asarray(returns[np.minimum(places, len(returns) - 1)])

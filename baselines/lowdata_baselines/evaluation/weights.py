@@ -1,0 +1,111 @@
+"""Importance weights: w_t = Π_{k ≤ t} π(a_k | s_k) / b(a_k | s_k), over the chance of having stayed so long."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lowdata_baselines.evaluation.log import Log
+from lowdata_gym.core import Actor, Array, Column, LowDataError, columns
+
+_DRAWS, _DRAWS_IN_ALL = 30, 50_000  # of a random policy with no probabilities: the fewest a row, and what is aimed at
+_MOST_WEIGHTS = 200_000_000
+_SHORT_OF_ONE = 3.0  # the z-score from which a stage's ratios have a mean below 1
+_FEWEST_RATIOS = 30  # for a stage to be judged alone
+
+
+class Weights:
+    """The weights of a log under a policy, or with None under its own.
+
+    Attributes:
+        horizon: The stages that count and have rows.
+        by_stage: w, by subject and stage. An ended episode keeps its last weight, and a dropout has none.
+    """
+
+    def __init__(self, log: Log, actor: Actor | None) -> None:
+        self._log = log
+        data, subjects = log.data, log.subjects
+        self.horizon = min(log.problem.horizon, subjects.longest)
+        self._is_full = len(data) == subjects.count * subjects.longest
+        if subjects.count * self.horizon > _MOST_WEIGHTS:
+            raise LowDataError(
+                f"{subjects.count:,} subjects × {self.horizon:,} stages pass the limit of {_MOST_WEIGHTS:,}."
+            )
+        self._ratios = ratios = np.ones(len(data)) if actor is None else self._chances(actor) / log.probabilities
+        if log.staying is not None:
+            ratios = ratios / np.where(subjects.stages > 0, np.roll(log.staying, 1), 1)
+        by_stage = self.arranged(ratios)
+        if not self._is_full:
+            lasts = subjects.lasts
+            ended = data.terminations[lasts, None] & (subjects.stages[lasts, None] < np.arange(self.horizon))
+            by_stage[ended] = 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.by_stage = by_stage.cumprod(axis=1)
+
+    @staticmethod
+    def exist(log: Log, actor: Actor) -> bool:
+        """Whether a policy has weights. With continuous actions, it must have a density."""
+        if not log.distance.amounts:
+            return True
+        return actor.stochastic and actor.knows_probabilities and _has_density(log, actor)
+
+    def _chances(self, actor: Actor) -> Array:
+        """π(a | s) for each row."""
+        data, subjects = self._log.data, self._log.subjects
+        chances = np.zeros(len(data))
+        for t in range(self.horizon):
+            rows = slice(t, None, subjects.longest) if self._is_full else subjects.at(t)
+            states, actions = columns.take((data.observations, data.actions), rows)
+            if count := columns.length(actions):
+                found = actor.distribution(t, states).probability(actions)
+                chances[rows] = _by_asking(actor, t, states, actions, count) if found is None else found
+        return chances
+
+    def arranged(self, values: Array) -> Array:
+        """The rows' values by subject and stage, with 0 where there is no row."""
+        subjects = self._log.subjects
+        if self._is_full:
+            return values.reshape(subjects.count, -1)[:, : self.horizon]
+        table, rows = np.zeros((subjects.count, self.horizon)), subjects.stages < self.horizon
+        table[subjects.of_row[rows], subjects.stages[rows]] = values[rows]
+        return table
+
+    def unsupported_shares(self) -> Array:
+        """For each stage, the share of states in which the log never takes the policy's action.
+
+        The mean of π / b is the share in which it does.
+        """
+        subjects, shares = self._log.subjects, np.zeros(self.horizon)
+        for t in range(self.horizon):
+            rows = subjects.at(t) if len(subjects.at(t)) >= _FEWEST_RATIOS else subjects.stages < self.horizon
+            ratios = self._ratios[rows]
+            if 1 - ratios.mean() > _SHORT_OF_ONE * max(ratios.std(), 0.5) / np.sqrt(len(ratios)):
+                shares[t] = 1 - ratios.mean()
+        return shares
+
+    def per_decision_value(self) -> float:
+        """Σ_t γ^t × the weighted mean of r_t."""
+        rewards, totals = self.arranged(self._log.data.rewards), self.by_stage.sum(axis=0)
+        means = (self.by_stage * rewards).sum(axis=0) / np.where(totals > 0, totals, 1)
+        return float(means @ self._log.problem.discount ** np.arange(self.horizon))
+
+    @cached_property
+    def effective_subjects(self) -> float:
+        """(Σ w)² / Σ w² at the last stage: how many subjects, in effect, followed the policy."""
+        final = self.by_stage[:, -1]
+        if not 0 < final.max() < np.inf:
+            return 0.0
+        final = final / final.max()
+        return float(final.sum() ** 2 / (final @ final))
+
+
+def _by_asking(actor: Actor, t: int, states: Column, actions: Column, count: int) -> Array:
+    """The share of some draws that are the logged action."""
+    draws = max(_DRAWS, (_DRAWS_IN_ALL if actor.batched else _DRAWS_IN_ALL // 10) // count)
+    again = np.tile(np.arange(count), draws)
+    same = columns.equal_rows(actor(t, columns.take(states, again)), columns.take(actions, again))
+    return np.asarray(same.reshape(draws, count).mean(axis=0))
+
+
+def _has_density(log: Log, actor: Actor) -> bool:
+    states, actions = columns.take((log.data.observations, log.data.actions), slice(1))
+    return actor.distribution(0, states).probability(actions) is not None
