@@ -14,6 +14,7 @@ from lowdata_baselines.evaluation.weights import Weights
 from lowdata_baselines.models import screening
 from lowdata_baselines.models.choice import chosen_dynamics, require_few_measurements
 from lowdata_baselines.models.posterior import Dynamics
+from lowdata_baselines.neighbours.distance import distinct
 from lowdata_gym.core import Actor, Policy, columns
 from lowdata_gym.core.seeds import draw_seed
 
@@ -26,7 +27,9 @@ _WELL_FOLLOWED = 25  # effective subjects, from which importance weights can cor
 _FOLLOWED = 10
 _SHORT = 3  # stages, up to which a regression on discrete states is as good as their table
 _NOISE_FREE = 0.02  # the share of every outcome's variance that a fit may leave
-_CURVED = 0.65  # the share of a linear fit's error that a curved one must come under
+_QUIET, _EXACT = 0.25, 1e-8  # the shares of an outcome's variance that are left with little noise, and with none
+_CURVED, _SLIGHTLY_CURVED = 0.6, 0.9  # the shares of a linear fit's error that a curved one must come under
+_RECURRING, _PEEKED = 0.1, 2000  # states recur if so few of some rows' are different
 _NOTEWORTHY = 0.05  # the share of trajectories out of support from which the notes say so
 _FAILED = 3.0  # the z-score from which the model's value of the logged policy is not the subjects'
 
@@ -101,7 +104,10 @@ class Analysis:
         linear, curved = screening.shape_of(log.data, log.problem, log.subjects, log.history)
         if (curved < _NOISE_FREE).all():
             return True
-        return followed < _WELL_FOLLOWED and bool(((curved < _CURVED * linear) & (linear > 1e-6)).any())
+        # The less noise there is, the less of a curve it takes to outweigh it.
+        bends = (curved < np.where(curved < _QUIET, _SLIGHTLY_CURVED, _CURVED) * linear) & (linear > _EXACT)
+        states_recur = len(distinct(log.history.before.now[:_PEEKED])[0]) < _RECURRING * min(len(log.data), _PEEKED)
+        return followed < _WELL_FOLLOWED and bool(bends.any() or (states_recur and log.lasting > _SHORT))
 
     @cached_property
     def _regressed(self) -> list[Regressed]:

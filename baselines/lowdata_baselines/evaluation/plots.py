@@ -58,7 +58,7 @@ def plot_comparison(comparison: Comparison, names: Sequence[str] = ("first", "se
 
 
 def _draw_values(axes: Any, evaluations: Mapping[str, Evaluation], fitted: Evaluation) -> None:
-    labels = []
+    labels: list[str] = []
     for name, evaluation in evaluations.items():
         _draw_interval(axes, len(labels), evaluation.value, evaluation.interval, COLOURS[0])
         followed = evaluation.effective_subjects

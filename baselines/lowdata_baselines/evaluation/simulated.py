@@ -17,6 +17,7 @@ _FEWEST_PATHS, _MOST_PATHS = 200, 20_000  # 200 returns give a steady 5% quantil
 _PATHS_A_SAMPLE = (4, 40)  # the fewest and the most under each posterior sample
 _MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
 _MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
+_FORM_UNKNOWN = 1.5  # the posterior takes the chosen form of a smooth model as known; this brings coverage to its level
 _WHOLLY_UNSUPPORTED = 0.1  # a model that generalises gets the benefit of the doubt until this share has left the data
 
 
@@ -51,6 +52,7 @@ class Simulated:
         """That of Σ coefficient × value, over the posterior samples and the starts that the values share."""
         log = terms[0][1]._log
         variance = _posterior_variance(np.sum([c * part._posterior_returns for c, part in terms], axis=0))
+        variance *= _FORM_UNKNOWN if terms[0][1]._dynamics.generalises else 1
         if len({len(part.returns) for _, part in terms}) == 1:
             runs = [(terms[0][1]._rollouts.starts, np.sum([c * part.returns for c, part in terms], axis=0))]
         else:

@@ -62,11 +62,12 @@ class Classifier:
         for view in ("reached", "inputs"):
             yield view, DecisionTreeClassifier(criterion="entropy", random_state=self._seed)
         yield "both", LogisticRegression()  # before any that cannot see the action, so a small effect of it is kept
-        yield "reached", LogisticRegression(C=_SHARP)
+        yield "reached", LogisticRegression(C=_SHARP, class_weight="balanced")  # or a rare class would shrink
         yield "both", DecisionTreeClassifier(criterion="entropy", random_state=self._seed)
         if axes <= _MOST_QUADRATIC_AXES:
-            for view, strength in (("reached", _NEARLY_SHARP), ("inputs", 1.0)):
-                yield view, make_pipeline(PolynomialFeatures(2), LogisticRegression(C=strength))
+            sharp = LogisticRegression(C=_NEARLY_SHARP, class_weight="balanced")
+            yield "reached", make_pipeline(PolynomialFeatures(2), sharp)
+            yield "inputs", make_pipeline(PolynomialFeatures(2), LogisticRegression())
         leaf = max(2, int(rows**0.5 / 5))  # leaves that grow with the data give steady probabilities
         yield "both", ExtraTreesClassifier(_TREES, min_samples_leaf=leaf, max_features=None, random_state=self._seed)
 

@@ -54,6 +54,7 @@ class GaussianProcess:
         squared_z_scores: Each row's squared leave-one-out residual, over the variance expected of it.
         error: The mean square of the leave-one-out residuals.
         is_intricate: Whether the function has more detail than is cheap to fit everywhere.
+        is_noisy: Whether the targets are more than a function of the inputs.
     """
 
     def __init__(
@@ -72,8 +73,9 @@ class GaussianProcess:
         self._inducing, self._whitening = inducing_points(self.kernel, inputs[priority[:_CANDIDATES]], len(targets))
         self.is_intricate = len(self._inducing) > _MOST_INDUCING_POINTS // 2
 
+        self.is_noisy = self.kernel.variances[2] > _NOISE_FREE
         fit, outliers = self._robust_fit(inputs, targets)
-        if self.kernel.variances[2] > _NOISE_FREE:
+        if self.is_noisy:
             # The prior flattens peaks, and a return adds that bias up step after step.
             self._weights += _SHRINKAGE_UNDONE * fit.root.T @ (fit.root @ self._weights)
         self.outlier_residuals = self._unit * np.where(outliers, fit.residuals, 0)
@@ -93,7 +95,7 @@ class GaussianProcess:
             fit = self._fit(inputs, targets, outlier_variances)
             squares = fit.residuals**2 / fit.one_less_leverage
             squared_z_scores = squares / fit.noise
-            if self.kernel.variances[2] > _NOISE_FREE or squared_z_scores.max() < _OUTLYING:
+            if self.is_noisy or squared_z_scores.max() < _OUTLYING:
                 break
             outlying = squared_z_scores > max(_OUTLYING, squared_z_scores.max() / _WORST_FIRST)
             outlier_variances = np.maximum(outlier_variances, np.where(outlying, squares, 0))

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.models.gaussian_process import GaussianProcess
+from lowdata_baselines.models.gaussian_process import GaussianProcess, unit_free
 from lowdata_baselines.models.neighbourhoods import Neighbourhoods
+from lowdata_baselines.models.quadratic import Quadratic
 from lowdata_gym.core import Array
 
 
@@ -55,6 +56,7 @@ class Output:
         place_among_rows = rows.cumsum() - 1
         priority = place_among_rows[fitting.priority[rows[fitting.priority]]]
         self._process = process = GaussianProcess(inputs[rows], variables, modelled[rows], priority, fitting.rng)
+        self._quadratic = Quadratic(unit_free(inputs[rows]), modelled[rows], process.error if process.is_noisy else 0)
         self.error = process.error
         self.is_intricate = process.is_intricate
         self._residuals = _on_every_row(process.residuals, rows, 0)
@@ -71,6 +73,8 @@ class Output:
             values = self._process.mean(inputs)
         else:
             values = self._process.sampled(inputs, draws.samples, self._local_scales[draws.nearest])
+        if self._quadratic.weight:
+            values += self._quadratic.weight * (self._quadratic(inputs) - self._process.mean(inputs))
         if draws is None:
             return values + base if self._is_change else values
         values += self._outlier_residuals[draws.nearest]

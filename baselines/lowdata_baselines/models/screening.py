@@ -42,11 +42,15 @@ def shape_of(data: Transitions, problem: Problem, subjects: Subjects, history: H
 
 
 def _left(features: Array, outcomes: Array) -> Array:
-    """For each outcome that varies, the share of its variance that is left on held-out rows."""
+    """For each outcome that varies, the share of its variance that is left on held-out rows.
+
+    It is judged by absolute errors, so that a few rows at a wall do not hide an exact law.
+    """
     if len(outcomes) < 2:
         return np.zeros(0)
     outcomes = outcomes[:, np.ptp(outcomes, axis=0) > 0]
-    return np.asarray((_held_out_residuals(features, outcomes) ** 2).mean(axis=0) / outcomes.var(axis=0))
+    errors, spreads = np.abs(_held_out_residuals(features, outcomes)), np.abs(outcomes - outcomes.mean(axis=0))
+    return np.asarray((errors.mean(axis=0) / spreads.mean(axis=0)) ** 2)
 
 
 def past_matters(
