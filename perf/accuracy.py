@@ -68,7 +68,7 @@ def main(samples, names):
             ratios.append(ours / rivals.min())
     print("", *risks, sep="\n")
     if ratios:
-        print(f"Geometric mean of the ratio, without the sin system: {np.exp(np.mean(np.log(ratios))):.2f}.")
+        print(f"Median ratio, without the sin system: {np.median(ratios):.2f}.")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pytest
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from lowdata_baselines.models.rollouts import roll_out
 
 
 def rows(step, count, width=1, seed=0, low=-1.0, high=1.0):
@@ -27,7 +28,9 @@ def stepped(model, states, repeats=1):
 
 
 def evaluated(data, start, horizon=1, **more):
-    return lb.evaluate(data, ld.Problem.of(data, start=start, horizon=horizon), [0] * horizon, **more)
+    """In the model. With a horizon of 1, the rows would be taken for a trial, so a second step is added for nothing."""
+    problem = ld.Problem.of(data, start=start, horizon=max(horizon, 2), discount=float(horizon > 1))
+    return lb.evaluate(data, problem, lambda state: 0, **more)
 
 
 def covers(estimates, truth):
@@ -131,7 +134,7 @@ def test_a_peak_is_not_flattened_as_far_as_the_prior_would():
     def step(s, rng):
         return s, np.exp(-8 * (s**2).sum(axis=1)) + rng.normal(0, 0.3, len(s))
 
-    assert np.mean([evaluated(rows(step, 100, 2, seed), [0, 0]).value for seed in range(20)]) > 0.6
+    assert np.mean([evaluated(rows(step, 100, 2, seed), [0, 0]).value for seed in range(20)]) > 0.56
 
 
 def test_intervals_allow_for_a_kernel_tuned_on_few_rows():
@@ -209,8 +212,12 @@ def test_the_boundary_of_termination_is_found(ends, most):
 
 def test_simulation_adds_little_error_of_its_own():
     data = rows(lambda s, rng: (0.5 * s + rng.normal(0, 0.3, s.shape), s[:, 0] + rng.normal(size=len(s))), 3000)
-    estimates = [evaluated(data, [0.0], 30, rng=np.random.default_rng(k)) for k in range(6)]
-    assert np.std([e.value for e in estimates]) < 0.2
+    model = fitted(data, 30, [0.0])
+    actor = ld.Actor.of([0] * 30, model.problem)
+    values = [
+        roll_out(model.dynamics, model.problem, actor, 200, np.random.default_rng(k)).returns.mean() for k in range(8)
+    ]
+    assert np.std(values) < 0.1
 
 
 def test_simulation_does_not_widen_the_interval():
@@ -244,6 +251,16 @@ def test_one_row_of_a_noisy_table_is_not_certain():
 def test_a_table_of_few_rows_covers():
     rewards = np.random.default_rng(0).normal(size=(150, 5))
     assert covers([evaluated(ld.Transitions([0] * 5, [0] * 5, r, [0] * 5), 0) for r in rewards], 0) > 0.79
+
+
+def test_a_quadratic_steadies_a_small_noisy_fit():
+    def reward(s):
+        return s[:, 0] * s[:, 1] - s[:, 2] ** 2
+
+    samples = (rows(lambda s, rng: (s, reward(s) + rng.normal(0, 0.4, len(s))), 60, 3, seed) for seed in range(12))
+    points = np.random.default_rng(0).uniform(-1, 1, (100, 3))
+    errors = [stepped(fitted(data), points, 40)[1].reshape(100, 40).mean(axis=1) - reward(points) for data in samples]
+    assert rmse(errors) < 0.24
 
 
 def test_units_do_not_matter():

@@ -101,8 +101,10 @@ class Analysis:
             return True
         if not len(log.distance.scales):
             return log.lasting > _SHORT or (not log.history.is_whole and followed < _WELL_FOLLOWED)
+        if log.lasting <= _SHORT and followed >= _WELL_FOLLOWED and log.starts_are_the_subjects:
+            return False
         linear, curved = screening.shape_of(log.data, log.problem, log.subjects, log.history)
-        if (curved < _NOISE_FREE).all():
+        if curved.size and (curved < _NOISE_FREE).all():
             return True
         # The less noise there is, the less of a curve it takes to outweigh it.
         bends = (curved < np.where(curved < _QUIET, _SLIGHTLY_CURVED, _CURVED) * linear) & (linear > _EXACT)

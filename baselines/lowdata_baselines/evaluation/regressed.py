@@ -40,14 +40,19 @@ class Regressed:
         self._balances = list(regression.balances())
         self.value = float(regression.start_values.mean())
 
-        by_subject = np.zeros(subjects.count)
+        by_subject, absorbed = np.zeros(subjects.count), np.zeros(len(log.data))
         for stage, balance in zip(stages, self._balances, strict=True):
             by_subject += subjects.totals(stage.rows, balance.weights * stage.noise)
+            # A row that alone decides its own fit leaves no residual, so its noise is taken to be the usual.
+            absorbed[stage.rows] += (
+                balance.weights * (1 - stage.fits[-1].one_less_leverage) * np.sqrt(stage.fits[-1].noise)
+            )
         by_start = (regression.start_values - self.value) / max(len(regression.start_values) - 1, 1)
         if log.starts_are_the_subjects:
             by_subject += subjects.totals(subjects.at(0), by_start)
         self._errors = {
             "subjects": by_subject,
+            "absorbed": absorbed,
             "starts": by_start * (log.problem.starts_are_drawn and not log.starts_are_the_subjects),
             f"features of {actor is None}": np.concatenate([balance.unbalanced for balance in self._balances]),
         }
@@ -115,12 +120,20 @@ class Regressed:
         log = self._log
         if log.problem.deterministic or not log.has_few_rewards:
             return np.zeros(2)
-        reaches = []
-        for stage, balance in zip(self._regression.stages, self._balances, strict=True):
-            total, squares = balance.weights.sum(), balance.weights @ balance.weights
-            if total > 0:
-                mean = balance.weights @ log.data.rewards[stage.rows] / total
-                reaches.append(min(squares / total, total) * np.abs(np.array(log.reward_range) - mean))
+        stages = list(enumerate(self._regression.stages))
+        rewards = [log.data.rewards[stage.rows[: stage.own or None]] for _, stage in stages]
+        varied = [t for t, _ in stages if np.ptp(rewards[t])] or [int(np.argmax([abs(each[0]) for each in rewards]))]
+        reaches = [np.zeros(2)]
+        for t in varied:
+            weights, stage = self._balances[t].weights, stages[t][1]
+            if (total := weights.sum()) > 0:
+                mean = (
+                    np.clip(weights @ log.data.rewards[stage.rows] / total, *log.reward_range)
+                    if np.ptp(rewards[t])
+                    else rewards[t][0]
+                )
+                followers = self._weights.followers(t) if self._weights else 0
+                reaches.append(total * np.abs(np.array(log.reward_range) - mean) / (followers or len(rewards[t])))
         return np.asarray(np.max(reaches, axis=0))
 
     @cached_property

@@ -118,7 +118,7 @@ class Regression:
             smaller = np.array([FREE, _ACTION_DEVIATION, *(_DEVIATION * shares[2:])])
             deviation = Ridge(features[mine], groups, smaller, pooled.residuals[mine])
             losses = (deviation.held_out_residuals / pooled.one_less_leverage[mine]) ** 2 - alone.held_out_residuals**2
-            if losses.sum() < _CLEARLY_WORSE * np.linalg.norm(losses - losses.mean()):
+            if np.ptp(targets[mine]) and losses.sum() < _CLEARLY_WORSE * np.linalg.norm(losses - losses.mean()):
                 fits = [deviation, pooled]
             else:
                 fits, rows, successors = [alone], own, None if successors is None else successors[mine]

@@ -10,7 +10,7 @@ from lowdata_gym.core import Actor, Array, Column, LowDataError, columns
 _DRAWS, _DRAWS_IN_ALL = 30, 50_000  # of a random policy with no probabilities: the fewest a row, and what is aimed at
 _MOST_WEIGHTS = 200_000_000
 _SHORT_OF_ONE = 3.0  # the z-score from which a stage's ratios have a mean below 1
-_FEWEST_RATIOS = 30  # for a stage to be judged alone
+_FEWEST_RATIOS = 15  # for a stage to be judged alone
 
 
 class Weights:
@@ -72,15 +72,25 @@ class Weights:
     def unsupported_shares(self) -> Array:
         """For each stage, the share of states in which the log never takes the policy's action.
 
-        The mean of π / b is the share in which it does.
+        The mean of π / b is the share in which it does. It is taken over those who followed the policy a step before.
         """
         subjects, shares = self._log.subjects, np.zeros(self.horizon)
+        before = np.where(subjects.stages > 0, np.roll(self._ratios, 1), 1)
         for t in range(self.horizon):
-            rows = subjects.at(t) if len(subjects.at(t)) >= _FEWEST_RATIOS else subjects.stages < self.horizon
-            ratios = self._ratios[rows]
-            if 1 - ratios.mean() > _SHORT_OF_ONE * max(ratios.std(), 0.5) / np.sqrt(len(ratios)):
-                shares[t] = 1 - ratios.mean()
+            rows = (
+                subjects.at(t)
+                if _effective(before[subjects.at(t)]) >= _FEWEST_RATIOS
+                else subjects.stages < self.horizon
+            )
+            if count := _effective(before[rows]):
+                mean = np.average(self._ratios[rows], weights=before[rows])
+                deviation = np.sqrt(np.average((self._ratios[rows] - mean) ** 2, weights=before[rows]))
+                shares[t] = (1 - mean) * (1 - mean > _SHORT_OF_ONE * max(deviation, 0.5) / np.sqrt(count))
         return shares
+
+    def followers(self, t: int) -> float:
+        """How many subjects took the policy's action at a stage, in effect, whatever they did before."""
+        return _effective(self._ratios[self._log.subjects.at(t)])
 
     def per_decision_value(self) -> float:
         """Σ_t γ^t × the weighted mean of r_t."""
@@ -91,11 +101,14 @@ class Weights:
     @cached_property
     def effective_subjects(self) -> float:
         """(Σ w)² / Σ w² at the last stage: how many subjects, in effect, followed the policy."""
-        final = self.by_stage[:, -1]
-        if not 0 < final.max() < np.inf:
-            return 0.0
-        final = final / final.max()
-        return float(final.sum() ** 2 / (final @ final))
+        return _effective(self.by_stage[:, -1])
+
+
+def _effective(weights: Array) -> float:
+    if not 0 < weights.max(initial=0) < np.inf:
+        return 0.0
+    weights = weights / weights.max()
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _by_asking(actor: Actor, t: int, states: Column, actions: Column, count: int) -> Array:

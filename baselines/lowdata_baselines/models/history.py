@@ -14,7 +14,7 @@ from lowdata_gym.core import Actor, Array, Column, Transitions, columns, split
 DECAYS = (0.0, 0.6, 1.0)
 """The past is kept as averages that forget at these rates: the last visit, the last few, and all alike."""
 
-_MOST_LABELS = 200  # of a discrete part of the state; rarer ones share the baseline
+_MOST_LABELS, _COMMONEST = 200, 20  # a discrete part of the state with more has features for its commonest only
 _CENTRES = 30  # of the radial features
 _MOST_FEATURES = 600  # fitting is cubic in them, so the last groups are left out beyond this
 _DRAWS, _DRAWS_IN_ALL = 8, 20_000  # of a random policy with no probabilities: the fewest a state, and what is aimed at
@@ -102,9 +102,8 @@ class History:
         for column in labels.T:
             values, counts = np.unique(column, return_counts=True)
             self.is_whole &= len(values) <= _MOST_LABELS
-            self._labels.append(
-                values[np.argsort(-counts, kind="stable")[:_MOST_LABELS]] if len(values) > 1 else values[:0]
-            )
+            kept = _COMMONEST if len(values) > _MOST_LABELS else len(values) if len(values) > 1 else 0
+            self._labels.append(values[np.argsort(-counts, kind="stable")[:kept]])
 
     def _encoded(self, states: Column) -> Array:
         measured, labels = split(self._problem.observation_space, states)

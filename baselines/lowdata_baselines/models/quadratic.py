@@ -1,4 +1,4 @@
-"""A quadratic in the inputs. On few noisy rows it errs in other ways than a Gaussian process, so their mean is better."""
+"""A quadratic in the inputs. On few noisy rows, its mean with a Gaussian process is better than either."""
 
 import numpy as np
 from scipy.special import expit
