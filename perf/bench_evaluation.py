@@ -50,3 +50,37 @@ def cases():
             f"`evaluate`, {rows:,} rows",
             seconds(lambda rows=rows: lb.evaluate(data[:rows], PROBLEM, reference_policy), 1, False),
         )
+    yield from trials()
+
+
+def panel(subjects, stages, covariates):
+    rng = np.random.default_rng(0)
+    x, steps = rng.normal(size=(subjects, stages + 1, covariates)), np.tile(np.arange(stages), subjects)
+    states, reached = x[:, :-1].reshape(-1, covariates), x[:, 1:].reshape(-1, covariates)
+    actions = rng.integers(2, size=len(steps))
+    rewards = states[:, 0] * actions + rng.normal(size=len(steps))
+    return ld.Transitions(states, actions, rewards, reached, timesteps=steps, probabilities=np.full(len(steps), 0.5))
+
+
+def trials():
+    for subjects in (1000, 10_000):
+        data = panel(subjects, 4, 15).replace(probabilities=None)
+        took = seconds(lambda data=data: lb.evaluate(data, ld.Problem.of(data), lambda state: int(state[0] > 0)))
+        yield Timing(f"`evaluate`, {subjects:,} subjects, 4 visits, 15 covariates", took)
+    if not importlib.util.find_spec("scope_rl"):
+        return
+    from scope_rl.ope.discrete import SelfNormalizedPDIS
+
+    policy = ld.categorical(lambda t, states: np.tile([0.45, 0.55], (len(states), 1)))
+    for subjects in (1000, 100_000):
+        data = panel(subjects, 10, 1)
+        problem = ld.Problem.of(data)
+        arrays = {"action": data.actions, "reward": data.rewards, "pscore": data.probabilities}
+        arrays |= {"step_per_trajectory": 10, "evaluation_policy_action_dist": np.tile([0.45, 0.55], (len(data), 1))}
+        arrays["random_state"] = 0
+        for what, peer in (("with its interval", "estimate_interval"), ("the value alone", "estimate_policy_value")):
+            ours, theirs = side_by_side(
+                lambda data=data, problem=problem: lb.importance_sampling(data, problem, policy),
+                lambda peer=peer, arrays=arrays: getattr(SelfNormalizedPDIS(), peer)(**arrays),
+            )
+            yield Timing(f"`importance_sampling`, {len(data):,} rows", ours, f"SCOPE-RL, {what}", theirs, 2)

@@ -54,8 +54,10 @@ class Categorical:
         return np.asarray(self.first + (cumulative[:, :-1] <= thresholds).sum(axis=1))
 
     def probability(self, actions: Array) -> Array:
-        is_chosen = actions[:, None] == self.first + np.arange(self.probabilities.shape[1])
-        return np.asarray((self.probabilities * is_chosen).sum(axis=1))
+        count, width = self.probabilities.shape
+        wanted = np.ravel(actions) - self.first
+        column = wanted.clip(0, width - 1).astype(np.int64, copy=False)
+        return np.asarray(self.probabilities.take(np.arange(0, count * width, width) + column) * (column == wanted))
 
 
 @dataclass

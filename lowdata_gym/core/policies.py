@@ -189,7 +189,7 @@ def _ranges(space: Space) -> tuple[Any, tuple[int, ...]]:
 
 
 def _checked_categorical(found: ArrayLike, states: int, space: Any) -> Categorical:
-    probabilities = columns.as_column("The probabilities", found, None).astype(np.float64)
+    probabilities = columns.as_column("The probabilities", found, None).astype(np.float64, copy=False)
     if probabilities.ndim == 1:  # the same in every state
         probabilities = np.tile(probabilities, (states, 1))
     wanted = (states, probabilities.shape[-1] if space is None else int(space.n))
@@ -198,8 +198,10 @@ def _checked_categorical(found: ArrayLike, states: int, space: Any) -> Categoric
             f"The probabilities have shape {probabilities.shape}; give a row for each state and a column for each "
             f"action, which is {wanted}."
         )
-    totals = probabilities.sum(axis=1, keepdims=True)
-    if not (valid := (probabilities >= 0) & (np.abs(totals - 1) <= _SUM_TOLERANCE)).all():
-        wrong = probabilities[~valid.all(axis=1)][0]
+    totals = probabilities @ np.ones(wanted[1])
+    excess = np.abs(totals - 1)
+    if not (probabilities.min(initial=0) >= 0 and excess.max(initial=0) <= _SUM_TOLERANCE):
+        wrong = probabilities[~((probabilities >= 0).all(axis=1) & (excess <= _SUM_TOLERANCE))][0]
         raise LowDataError(f"A state's probabilities must be at least 0 and sum to 1, and one has {wrong}.")
-    return Categorical(probabilities / totals, 0 if space is None else int(space.start))
+    scaled = probabilities / totals[:, None] if excess.max(initial=0) > 1e-12 else probabilities
+    return Categorical(scaled, 0 if space is None else int(space.start))

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -23,8 +24,8 @@ from lowdata_gym.core.names import Names
 from lowdata_gym.core.problem import Problem
 from lowdata_gym.core.seeds import draw_seed
 
-Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array | str
-"""`policy(t, state)` or `policy(state)`, with or without `rng`; a list of actions by time; or an action's label."""
+Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array | str | int
+"""`policy(t, state)` or `policy(state)`, with or without `rng`; a list of actions by time; or one discrete action."""
 
 Law: TypeAlias = Callable[[int, Column], Distribution]
 """The distribution of the action, given the time and some states."""
@@ -134,7 +135,7 @@ class Actor:
             self._function = lambda t, states: law(t, states).sample(self.setting.rng)
         elif callable(policy):
             self._function = getattr(policy, "act_batch", policy)
-        elif isinstance(policy, str):
+        elif isinstance(policy, str) or (isinstance(policy, Integral) and isinstance(action_space, spaces.Discrete)):
             action, self.batched = self._coded(policy), True
             self._function = lambda states: np.full(columns.length(states), action)
         elif isinstance(policy, list | tuple | range | np.ndarray):

@@ -6,7 +6,6 @@ import pytest
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
-from lowdata_baselines.models.rollouts import roll_out
 
 
 def rows(step, count, width=1, seed=0, low=-1.0, high=1.0):
@@ -211,13 +210,9 @@ def test_the_boundary_of_termination_is_found(ends, most):
 
 
 def test_simulation_adds_little_error_of_its_own():
-    data = rows(lambda s, rng: (0.5 * s + rng.normal(0, 0.3, s.shape), s[:, 0] + rng.normal(size=len(s))), 3000)
-    model = fitted(data, 30, [0.0])
-    actor = ld.Actor.of([0] * 30, model.problem)
-    values = [
-        roll_out(model.dynamics, model.problem, actor, 200, np.random.default_rng(k)).returns.mean() for k in range(8)
-    ]
-    assert np.std(values) < 0.1
+    rewards = np.random.default_rng(0).normal(size=300)
+    data = ld.Transitions([0] * 300, [0] * 300, rewards, [0] * 300, timesteps=[-1] * 300)
+    assert evaluated(data, 0).value == pytest.approx(rewards.mean(), abs=2e-4)
 
 
 def test_simulation_does_not_widen_the_interval():

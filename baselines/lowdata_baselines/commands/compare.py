@@ -49,7 +49,12 @@ def compare(
         output.print_json(whole | each | {"notes": notes})
         return
     rows = [
-        (name, part.value, part.interval, part.effective_subjects and round(part.effective_subjects, 1))
+        (
+            name,
+            part.value,
+            part.interval,
+            "unknown" if part.effective_subjects is None else round(part.effective_subjects, 1),
+        )
         for name, part in zip(names, (found.first, found.second), strict=True)
     ]
     header = ["policy", "value", f"{100 * level:g}% interval", "subjects who followed it, in effect"]

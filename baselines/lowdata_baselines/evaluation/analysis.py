@@ -67,6 +67,7 @@ class Analysis:
         ]
         self.effective_subjects = [None if weights is None else weights.effective_subjects for weights in self._weights]
         self._dynamics: Dynamics | None = None
+        self._lacks_past = False
         self.terms = self._estimated()
 
     def _estimated(self) -> list[Terms]:
@@ -77,9 +78,11 @@ class Analysis:
         if not actors or (can_regress and not self._is_worth_simulating(followed)):
             return [[(1, part)] for part in self._regressed]
         dynamics, seed = chosen_dynamics(log.data, log.distance, actors, self._rng), draw_seed(self._rng)
-        is_markov = not can_regress or not screening.past_matters(
+        is_markov = not log.has_subjects or not screening.past_matters(
             log.data, log.problem, log.subjects, log.history, dynamics, self._rng
         )
+        self._lacks_past = not is_markov and not can_regress
+        is_markov |= self._lacks_past
         if not is_markov and followed >= _FOLLOWED:
             return [[(1, part)] for part in self._regressed]
         parts = [
@@ -147,6 +150,9 @@ class Analysis:
             found = found._replace(variance=2 * found.variance + between**2)
         if self._dynamics is not None and self.check is not None and self.check.failed:
             found = found.plus(Uncertainty((self.check.model - self.check.subjects) ** 2))
+        if self._lacks_past:  # each step's reward may be off by as much as rewards vary
+            steps = np.sum(self._log.problem.discount ** np.arange(self._log.problem.horizon))
+            found = found.plus(Uncertainty(float(steps * self._log.data.rewards.std()) ** 2 / 4))
         return found
 
     def unsupported(self, policy: int) -> float:
@@ -164,13 +170,23 @@ class Analysis:
         """Sentences on what was assumed and fitted for some policies, and on where the data gave out."""
         log = self._log
         notes = [*log.problem.notes, *dict.fromkeys(map(self.description, policies))]
-        if log.data.probabilities is None and self._dynamics is None and any(self._actors):
+        if log.data.probabilities is None and self._dynamics is None and any(self._actors) and any(self._weights):
             notes.append(ESTIMATED)
         if self._dynamics is not None and self.check is not None and self.check.failed:
             notes.append(
                 f"The model values the logged policy at {self.check.model:.4g}, and the subjects earned "
                 f"{self.check.subjects:.4g}. The interval is widened by that error."
             )
+        if self._lacks_past:
+            notes.append(
+                "The history predicts what the state does not, and the episodes are too few or too long to regress on "
+                "it, so the interval is widened. A shorter horizon would allow that."
+            )
+        followed = [count for policy in policies if (count := self.effective_subjects[policy]) is not None]
+        if self._dynamics is None and min(followed, default=np.inf) < _FEWEST_SUBJECTS:
+            notes.append("Hardly any subject followed the policy to the end, so the value rests on the regression.")
+        if not log.data.rewards.any():
+            notes.append("Every reward is 0. The interval takes an event that was not seen to be worth 1.")
         if (unsupported := max(map(self.unsupported, policies))) >= _NOTEWORTHY:
             notes.append(
                 f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the "

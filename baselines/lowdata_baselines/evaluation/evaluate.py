@@ -101,7 +101,7 @@ class Evaluations:
         level: float,
         rng: np.random.Generator | None,
     ) -> None:
-        self._level, self._log = as_level(level), Log(data, problem)
+        self._level, self._log = as_level(level), Log(data, problem, in_stretches=True)
         with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
             self._analysis = Analysis(self._log, policies, np.random.default_rng(0 if rng is None else rng))
             self._check = self._analysis.check

@@ -173,12 +173,12 @@ def _estimate(log: Log, weights: Weights, terms: Array, level: float) -> Weighte
         return WeightedEstimate(value, None, None, tuple(notes), level, effective_subjects=followed)
     errors = (terms - value) / np.sqrt(len(terms) * (len(terms) - 1))
     variance = float(errors @ errors)
-    unseen = (
-        np.abs(np.array(log.reward_range) - value) / followed
-        if not variance and not log.problem.deterministic
-        else (0, 0)
-    )
+    unseen = np.zeros(2)
+    if log.has_few_rewards and not log.problem.deterministic:
+        unseen = np.abs(np.array(log.reward_range) - np.clip(value, *log.reward_range)) / followed
     skew = float(errors**2 @ errors / variance) if variance else 0
-    interval = Uncertainty(variance, followed - 1, skew, unseen=tuple(unseen)).interval(value, level, (-np.inf, np.inf))
-    possible = tuple(np.clip(interval, *log.return_range).tolist())
-    return WeightedEstimate(value, None, (possible[0], possible[1]), tuple(notes), level, effective_subjects=followed)
+    low, high = log.return_range
+    interval = Uncertainty(variance, followed - 1, skew, unseen=tuple(unseen)).interval(
+        value, level, (min(low, value), max(high, value))
+    )
+    return WeightedEstimate(value, None, interval, tuple(notes), level, effective_subjects=followed)

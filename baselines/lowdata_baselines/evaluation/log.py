@@ -6,6 +6,7 @@ import numpy as np
 
 from lowdata_baselines.models import behaviour
 from lowdata_baselines.models.history import History
+from lowdata_baselines.models.screening import stage_matters
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import Array, LowDataError, Problem, Transitions, checked, columns
@@ -13,6 +14,7 @@ from lowdata_gym.core import Array, LowDataError, Problem, Transitions, checked,
 _FEW_VALUES, _ROWS_A_VALUE = 12, 5  # rewards that recur so are taken to be all that there are
 _PEEKED = 1000
 _HARDLY_ANY = 0.01
+_FEW_SUBJECTS = 12
 
 LOGGED = "logged"
 """The policy that chose the logged actions."""
@@ -23,15 +25,19 @@ ESTIMATED = "The data has no logged probabilities, so they are estimated from th
 class Log:
     """Checked rows, and their completed problem.
 
+    With `in_stretches`, a few episodes that are far longer than the horizon are cut into subjects of that length.
+
     Attributes:
         has_subjects: Whether the rows are episodes, some of them from the start.
         stages_differ: Whether each stage has covariates of its own.
     """
 
-    def __init__(self, data: Transitions, problem: Problem) -> None:
+    def __init__(self, data: Transitions, problem: Problem, in_stretches: bool = False) -> None:
         self.problem = checked(data, problem)
         if self.problem.horizon == 1 and data.timesteps.max() < 0:  # with one step to take, any row is a subject
             data = data.replace(timesteps=np.zeros(len(data), np.int64))
+        if in_stretches and _has_few_long_episodes(data, self.problem):
+            data = data.replace(timesteps=data.timesteps % self.problem.horizon)
         self.data, self.has_subjects = data, bool(data.timesteps.min() == 0)
         self.stages_differ = bool(self.problem.names and self.problem.names.first_stages)
 
@@ -52,7 +58,7 @@ class Log:
     def lasting(self) -> int:
         """The horizon; or the longest episode, if that is shorter and those that were cut off are hardly any."""
         subjects = self.subjects
-        ends = self.data.terminations[subjects.at(subjects.longest - 1)]
+        ends = self.data.terminations[subjects.lasts[subjects.stages[subjects.lasts] == subjects.longest - 1]]
         is_over = ends.all() or len(ends) <= _HARDLY_ANY * self.data.terminations.sum()
         return min(self.problem.horizon, subjects.longest) if is_over else self.problem.horizon
 
@@ -66,6 +72,14 @@ class Log:
         if self.data.probabilities is not None:
             return self.data.probabilities
         return behaviour.action_probabilities(self.data, self.distance, self.subjects, self.history)
+
+    @cached_property
+    def is_randomised(self) -> bool:
+        """Whether an action's probability depends on nothing but the stage."""
+        cells = self.subjects.stages * len(self.distance.choices) + self.distance.rows.groups
+        typical = np.zeros(cells.max() + 1)
+        typical[cells] = self.probabilities
+        return bool(np.allclose(self.probabilities, typical[cells]))
 
     @cached_property
     def staying(self) -> Array | None:
@@ -111,3 +125,9 @@ class Log:
             returns = before * each + weights * last  # by the step at which the episode ends
             ends.append(float(extreme(returns) if self.data.terminations.any() else returns[-1]))
         return ends[0], ends[1]
+
+
+def _has_few_long_episodes(data: Transitions, problem: Problem) -> bool:
+    steps = data.timesteps
+    few = steps.min() == 0 and np.count_nonzero(steps == 0) < _FEW_SUBJECTS
+    return bool(few and steps.max() + 1 >= 3 * problem.horizon and not stage_matters(data, problem))

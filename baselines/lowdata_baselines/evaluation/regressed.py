@@ -13,10 +13,13 @@ from lowdata_baselines.evaluation.uncertainty import Uncertainty
 from lowdata_baselines.evaluation.weights import Weights
 from lowdata_gym.core import Actor, Array
 
-_EXPECTED_BIAS = 0.3  # of the regression, in its standard errors
-_SIGNIFICANT = 3.0  # the squared z-score beyond which the correction counts as evidence of more
+# For a randomised log and for any other: the regression's expected bias, in its standard errors; and the squared
+# z-score beyond which the correction counts as evidence of more. Confounding turns a wrong form into a bias.
+_DOUBT = {True: (0.0, 6.0), False: (0.7, 2.0)}
 _LEAST_FOLLOWED = 0.25  # weights are scaled to a mean of 1, but by no more than this explains
+_REGRESSED = "Each stage's outcome is regressed on the subject's history"
 _RETURNS = 2000
+_COMPOUNDING = 10  # stages
 _FOLLOWERS = 20  # from so many, their own returns give the distribution
 
 
@@ -31,12 +34,12 @@ class Regressed:
         unsupported: The share of trajectories that come to an action which the log does not take there.
     """
 
-    description = "Each stage's outcome is regressed on the subject's history, and corrected by importance weights."
-
     def __init__(self, log: Log, actor: Actor | None, weights: Weights | None, rng: np.random.Generator) -> None:
         self._log, self._weights, self._rng = log, weights, rng
         self._regression = regression = Regression(log, actor)
         subjects, stages = log.subjects, regression.stages
+        is_corrected = weights is not None and actor is not None
+        self.description = _REGRESSED + (", and corrected by importance weights." if is_corrected else ".")
         self._balances = list(regression.balances())
         self.value = float(regression.start_values.mean())
 
@@ -64,6 +67,15 @@ class Regressed:
             self._unsupported_spread = float(
                 shares @ [log.problem.discount**t * s.spread for t, s in enumerate(stages)][: len(shares)]
             )
+        self._keep_plausible()
+
+    def _keep_plausible(self) -> None:
+        """Over many stages a fit to few subjects can compound its errors, beyond any sum of the rewards seen."""
+        log = self._log
+        steps = np.sum(log.problem.discount ** np.arange(log.lasting))
+        ends = np.outer([1, steps], log.reward_range)
+        if log.lasting > _COMPOUNDING:
+            self.value = float(np.clip(self.value, ends.min(), ends.max()))
 
     def _correct(self, weights: Weights) -> None:
         """Add the doubly robust term Σ_t γ^t w_t · residual_t, shrunk by how much of it may be its own noise."""
@@ -86,7 +98,8 @@ class Regressed:
         if not noise:
             return
         variance = sum(errors @ errors for errors in self._errors.values())
-        bias = _EXPECTED_BIAS**2 * variance + max(correction**2 - _SIGNIFICANT * noise, 0)
+        expected_bias, significant = _DOUBT[self._log.is_randomised]
+        bias = expected_bias**2 * variance + max(correction**2 - significant * noise, 0)
         trusted = bias / (bias + noise) if self._log.history.is_whole else 1.0
         self.value += float(trusted * correction)
         if trusted == 1:

@@ -44,7 +44,7 @@ class Weights:
     @staticmethod
     def exist(log: Log, actor: Actor) -> bool:
         """Whether a policy has weights. With continuous actions, it must have a density."""
-        if not log.distance.amounts:
+        if isinstance(log.problem.action_space, columns.FINITE) or not log.distance.amounts:
             return True
         return actor.stochastic and actor.knows_probabilities and _has_density(log, actor)
 

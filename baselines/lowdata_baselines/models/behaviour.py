@@ -18,6 +18,7 @@ _MOST_STAGES = 12  # later ones count as one
 _SCREENED_Z = 3.0  # features that tell the classes apart no better than this are not worth a fit
 _STRENGTH = 0.5  # logistic regression's C, on standardised features
 _IMITATED = 8  # the nearest states whose actions an imitation draws from
+_LEAVES, _LEAF = (2, 3, 4, 6, 10), 20
 _PAST = ("past states", "past rewards")
 
 
@@ -73,7 +74,11 @@ def _class_probabilities(
         candidates += [_by_counts(classes, distinct(lines)[1]) for lines in (states, np.column_stack([states, stages]))]
     if history.is_whole:
         past = (history.after if after else history.before).take(rows)
-        candidates += _logistic(classes, stages, history.design(past, None), history.design(past, None, CURVES + _PAST))
+        designs = history.design(past, None), history.design(past, None, CURVES + _PAST)
+        some = slice(None, None, len(classes) // _MOST_FITTED + 1)
+        if _tells_apart(designs[0].features[some], classes[some], stages[some]):
+            candidates += _logistic(classes, stages, some, *designs)
+            candidates += _thresholds(classes, np.column_stack([stages, past.now, past.actions]), some)
     scores = [np.log(probabilities).sum() - parameters for probabilities, parameters in candidates]
     return candidates[int(np.argmax(scores))][0]
 
@@ -86,12 +91,21 @@ def _by_counts(classes: Array, cells: Array) -> tuple[Array, float]:
     return np.bincount(pairs)[pairs] / in_cell[cells], float(parameters)
 
 
-def _logistic(classes: Array, stages: Array, *designs: Design) -> Iterator[tuple[Array, float]]:
-    """Multinomial logistic regressions on the stage and each design, unless no feature goes with any class."""
+def _thresholds(classes: Array, features: Array, some: slice) -> Iterator[tuple[Array, float]]:
+    """Counts in the leaves of small trees, since people often treat by cut-offs."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    for leaves in _LEAVES:
+        tree = DecisionTreeClassifier(
+            criterion="entropy", max_leaf_nodes=leaves, min_samples_leaf=_LEAF, random_state=0
+        )
+        probabilities, parameters = _by_counts(classes, tree.fit(features[some], classes[some]).apply(features))
+        yield probabilities, parameters + (leaves - 1) * np.log(len(classes) * features.shape[1]) / 2  # for the search
+
+
+def _logistic(classes: Array, stages: Array, some: slice, *designs: Design) -> Iterator[tuple[Array, float]]:
+    """Multinomial logistic regressions on the stage and each design, fitted to `some` rows."""
     flags = (stages[:, None] == np.unique(stages)) * 10.0  # so large that they are hardly shrunk
-    some = slice(None, None, len(classes) // _MOST_FITTED + 1)
-    if not _tells_apart(designs[0].features[some], classes[some], stages[some]):
-        return
     from sklearn.linear_model import LogisticRegression
 
     for design in designs:

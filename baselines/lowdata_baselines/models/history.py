@@ -15,6 +15,7 @@ DECAYS = (0.0, 0.6, 1.0)
 """The past is kept as averages that forget at these rates: the last visit, the last few, and all alike."""
 
 _MOST_LABELS, _COMMONEST = 200, 20  # a discrete part of the state with more has features for its commonest only
+_MOST_KNOTS = 12
 _CENTRES = 30  # of the radial features
 _MOST_FEATURES = 600  # fitting is cubic in them, so the last groups are left out beyond this
 _DRAWS, _DRAWS_IN_ALL = 8, 20_000  # of a random policy with no probabilities: the fewest a state, and what is aimed at
@@ -23,15 +24,15 @@ SHARES = {
     "constant": FREE,
     "action": FREE,
     "state": 1.0,
-    "past actions": 0.1,
+    "past actions": 0.04,
     "state × action": 0.2,
     "past states": 0.02,
     "past rewards": 0.02,
-    "past actions × action": 0.02,
-    "squares": 0.01,
-    "radial": 0.01,
-    "past × action": 0.005,
-    "curves × action": 0.005,
+    "past actions × action": 0.005,
+    "squares": 0.003,
+    "radial": 0.003,
+    "past × action": 0.001,
+    "curves × action": 0.002,
 }
 """The groups of features, and the share of an outcome's variance that each is expected to explain."""
 CURVES = ("squares", "radial", "curves × action")
@@ -116,15 +117,21 @@ class History:
     def _fit_actions(self, actions: Column) -> None:
         amounts = split(self._problem.action_space, actions)[0]
         self._amount_centre, self._amount_scale = amounts.mean(axis=0), np.maximum(amounts.std(axis=0), 1e-12)
+        self._knots = [_knots(column, amounts.shape[1]) for column in amounts.T]
         choices = len(self._distance.choices)
         self._contrasts = helmert(choices).T * np.sqrt(choices) if choices > 1 else np.zeros((1, 0))
         self._linear_codes = choices - 1 + amounts.shape[1]
 
     def coded(self, actions: Column) -> Array:
-        """Contrasts between the discrete actions; and for each amount, itself, its square and its cube."""
-        amounts = (split(self._problem.action_space, actions)[0] - self._amount_centre) / self._amount_scale
+        """Contrasts between the discrete actions; each amount; and tents on it, for a piecewise linear response."""
+        amounts = split(self._problem.action_space, actions)[0]
+        tents = [
+            2 * np.interp(column, knots, peak)
+            for column, knots in zip(amounts.T, self._knots, strict=True)
+            for peak in np.eye(len(knots))[1:-1]
+        ]
         contrasts = self._contrasts[self._distance.known_groups(actions)]
-        return np.hstack([contrasts, amounts, amounts**2 - 1, (amounts**3 - 2 * amounts) / 2])
+        return np.column_stack([contrasts, (amounts - self._amount_centre) / self._amount_scale, *tents])
 
     def chosen(self, actor: Actor, t: int, states: Column) -> Array:
         """The mean code of a policy's action in each state."""
@@ -184,6 +191,15 @@ class History:
             width += blocks[-1].shape[1]
         groups = np.arange(len(blocks)).repeat([block.shape[1] for block in blocks])
         return Design(np.hstack(blocks), groups, np.array(list(SHARES.values())))
+
+
+def _knots(amounts: Array, shared_among: int) -> Array:
+    """The amounts themselves if they are a few doses; or else quantiles, closer at the ends, where responses bend."""
+    doses = np.unique(amounts)
+    if len(doses) <= min(_MOST_KNOTS, len(amounts) // 3):
+        return doses
+    count = int(np.clip(1.5 * len(amounts) ** (1 / 3) / shared_among, 3, _MOST_KNOTS))
+    return np.unique(np.quantile(amounts, (1 - np.cos(np.linspace(0, np.pi, count))) / 2))
 
 
 def _traces(values: Array, first: Array | float, subjects: Subjects) -> tuple[Array, Array]:
