@@ -80,6 +80,9 @@ class KnownPolicy(ABC):
     def _alone(self) -> Law:
         return self.law(self._own)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_alone"}  # a closure cannot be pickled
+
     def __call__(self, t: int, state: Any, rng: np.random.Generator | None = None) -> Any:
         """The action for one state."""
         return columns.take(self.act_batch(t, columns.batch_of_one(state), rng), 0)

@@ -1,5 +1,7 @@
 """Policies state the probabilities with which they act, and data keeps them."""
 
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -53,6 +55,8 @@ def test_a_table_takes_states_of_several_parts():
     for array in (table, table.ravel()):
         data = ld.record(gym.make("Blackjack-v1"), 50, ld.table_policy(array), seed=0)
         assert (data.actions == table[data.observations]).all()
+    policy = ld.table_policy(table)
+    assert policy(0, (1, 0, 1)) == pickle.loads(pickle.dumps(policy))(0, (1, 0, 1)) == table[1, 0, 1]
 
 
 @pytest.mark.parametrize("vector", [False, True])

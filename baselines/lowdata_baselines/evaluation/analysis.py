@@ -1,4 +1,4 @@
-"""One fit to a log, for all the policies that are asked about; and which method the log calls for."""
+"""One fit to a log, for all the policies that are asked about."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.evaluation.log import ESTIMATED, LOGGED, Log
+from lowdata_baselines.evaluation import method
+from lowdata_baselines.evaluation.log import ESTIMATED, Log, is_logged
+from lowdata_baselines.evaluation.method import FEWEST_SUBJECTS, FOLLOWED, WELL_FOLLOWED
 from lowdata_baselines.evaluation.regressed import Regressed
 from lowdata_baselines.evaluation.simulated import Simulated, logged_value
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
@@ -14,22 +16,13 @@ from lowdata_baselines.evaluation.weights import Weights
 from lowdata_baselines.models import screening
 from lowdata_baselines.models.choice import chosen_dynamics, require_few_measurements
 from lowdata_baselines.models.posterior import Dynamics
-from lowdata_baselines.neighbours.distance import distinct
-from lowdata_gym.core import Actor, Policy, columns
+from lowdata_gym.core import Actor, LowDataError, Policy, columns
 from lowdata_gym.core.seeds import draw_seed
 
 Terms = list[tuple[float, Regressed | Simulated]]
 """An estimate, as Σ coefficient × value."""
 
-_FEWEST_SUBJECTS = 4
-_LONGEST_REGRESSION = 200  # stages
-_WELL_FOLLOWED = 25  # effective subjects, from which importance weights can correct a regression that is wrong
-_FOLLOWED = 10
-_SHORT = 3  # stages, up to which a regression on discrete states is as good as their table
-_NOISE_FREE = 0.02  # the share of every outcome's variance that a fit may leave
-_QUIET, _EXACT = 0.25, 1e-8  # the shares of an outcome's variance that are left with little noise, and with none
-_CURVED, _SLIGHTLY_CURVED = 0.6, 0.9  # the shares of a linear fit's error that a curved one must come under
-_RECURRING, _PEEKED = 0.1, 2000  # states recur if so few of some rows' are different
+_STARTS_TRIED = 2000
 _NOTEWORTHY = 0.05  # the share of trajectories out of support from which the notes say so
 _FAILED = 3.0  # the z-score from which the model's value of the logged policy is not the subjects'
 
@@ -58,9 +51,12 @@ class Analysis:
         self._log, self._rng = log, rng
         problem = log.problem
         require_few_measurements(log.distance)
-        self._actors = [None if _is_logged(log, policy) else Actor.of(policy, problem, rng) for policy in policies]
-        for actor in filter(None, self._actors):
-            log.distance.known_groups(actor(0, columns.take(problem.starts, slice(2000))))
+        self._actors = [None if is_logged(policy) else Actor.of(policy, problem, rng) for policy in policies]
+        for actor in self._actors:
+            if actor is not None:  # an action that the data never took is refused before any fit
+                log.distance.known_groups(actor(0, columns.take(problem.starts, slice(_STARTS_TRIED))))
+            elif log.subjects.count < 2:
+                raise LowDataError("One episode shows no spread of the logged returns; give a shorter horizon=.")
         self._weights = [
             Weights(log, actor) if actor is None or (log.has_subjects and Weights.exist(log, actor)) else None
             for actor in self._actors
@@ -74,8 +70,8 @@ class Analysis:
         """By regression, unless the system is one that a model of its state predicts far better."""
         log, actors = self._log, [actor for actor in self._actors if actor is not None]
         followed = min((count or 0 for count in self.effective_subjects), default=0)
-        can_regress = log.has_subjects and log.subjects.count >= _FEWEST_SUBJECTS and log.lasting <= _LONGEST_REGRESSION
-        if not actors or (can_regress and not self._is_worth_simulating(followed)):
+        can_regress = method.can_regress(log)
+        if not actors or (can_regress and not method.is_worth_simulating(log, followed)):
             return [[(1, part)] for part in self._regressed]
         dynamics, seed = chosen_dynamics(log.data, log.distance, actors, self._rng), draw_seed(self._rng)
         is_markov = not log.has_subjects or not screening.past_matters(
@@ -83,36 +79,18 @@ class Analysis:
         )
         self._lacks_past = not is_markov and not can_regress
         is_markov |= self._lacks_past
-        if not is_markov and followed >= _FOLLOWED:
+        if not is_markov and followed >= FOLLOWED:
             return [[(1, part)] for part in self._regressed]
         parts = [
             Simulated(log, dynamics, actor, seed) if actor else Regressed(log, None, weights, self._rng)
             for actor, weights in zip(self._actors, self._weights, strict=True)
         ]
-        if can_regress and followed >= _WELL_FOLLOWED and max(part.unsupported for part in parts) >= _NOTEWORTHY:
+        if can_regress and followed >= WELL_FOLLOWED and max(part.unsupported for part in parts) >= _NOTEWORTHY:
             return [[(1, part)] for part in self._regressed]
         self._dynamics = dynamics
         if is_markov:
             return [[(1, part)] for part in parts]
         return [[(0.5, one), (0.5, other)] for one, other in zip(parts, self._regressed, strict=True)]
-
-    def _is_worth_simulating(self, followed: float) -> bool:
-        log = self._log
-        if log.stages_differ or screening.stage_matters(log.data, log.problem):
-            return False
-        if log.problem.deterministic:
-            return True
-        if not len(log.distance.scales):
-            return log.lasting > _SHORT or (not log.history.is_whole and followed < _WELL_FOLLOWED)
-        if log.lasting <= _SHORT and followed >= _WELL_FOLLOWED and log.starts_are_the_subjects:
-            return False
-        linear, curved = screening.shape_of(log.data, log.problem, log.subjects, log.history)
-        if curved.size and (curved < _NOISE_FREE).all():
-            return True
-        # The less noise there is, the less of a curve it takes to outweigh it.
-        bends = (curved < np.where(curved < _QUIET, _SLIGHTLY_CURVED, _CURVED) * linear) & (linear > _EXACT)
-        states_recur = len(distinct(log.history.before.now[:_PEEKED])[0]) < _RECURRING * min(len(log.data), _PEEKED)
-        return followed < _WELL_FOLLOWED and bool(bends.any() or (states_recur and log.lasting > _SHORT))
 
     @cached_property
     def _regressed(self) -> list[Regressed]:
@@ -123,7 +101,7 @@ class Analysis:
     def check(self) -> Check | None:
         """None if the data has no subjects to check against."""
         log = self._log
-        if not log.has_subjects or log.subjects.count < _FEWEST_SUBJECTS:
+        if not log.has_subjects or log.subjects.count < FEWEST_SUBJECTS:
             return None
         own, error = log.subjects.mean_return(log.problem.horizon, log.problem.discount)
         if self._dynamics is None:  # a regression on the history gives back the subjects' mean, unless some dropped out
@@ -183,7 +161,7 @@ class Analysis:
                 "it, so the interval is widened. A shorter horizon would allow that."
             )
         followed = [count for policy in policies if (count := self.effective_subjects[policy]) is not None]
-        if self._dynamics is None and min(followed, default=np.inf) < _FEWEST_SUBJECTS:
+        if self._dynamics is None and min(followed, default=np.inf) < FEWEST_SUBJECTS:
             notes.append("Hardly any subject followed the policy to the end, so the value rests on the regression.")
         if not log.data.rewards.any():
             notes.append("Every reward is 0. The interval takes an event that was not seen to be worth 1.")
@@ -193,7 +171,3 @@ class Analysis:
                 "value is a guess, and the interval is widened."
             )
         return tuple(notes)
-
-
-def _is_logged(log: Log, policy: Policy) -> bool:
-    return isinstance(policy, str) and policy == LOGGED

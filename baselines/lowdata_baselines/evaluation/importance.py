@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lowdata_baselines.evaluation.log import ESTIMATED, LOGGED, Log
+from lowdata_baselines.evaluation.log import ESTIMATED, Log, is_logged
 from lowdata_baselines.evaluation.sequential import Regression
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
 from lowdata_baselines.evaluation.weights import Weights
@@ -148,7 +148,7 @@ class _Given:
 
 
 def _actor(log: Log, policy: Policy, rng: np.random.Generator | None) -> Actor | None:
-    if isinstance(policy, str) and policy == LOGGED:
+    if is_logged(policy):
         return None
     return Actor.of(policy, log.problem, np.random.default_rng(0 if rng is None else rng))
 

@@ -9,17 +9,19 @@ from lowdata_baselines.models.history import History
 from lowdata_baselines.models.screening import stage_matters
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance
-from lowdata_gym.core import Array, LowDataError, Problem, Transitions, checked, columns
+from lowdata_gym.core import Array, LowDataError, Policy, Problem, Transitions, checked, columns
 
 _FEW_VALUES, _ROWS_A_VALUE = 12, 5  # rewards that recur so are taken to be all that there are
-_PEEKED = 1000
-_HARDLY_ANY = 0.01
-_FEW_SUBJECTS = 12
-
-LOGGED = "logged"
-"""The policy that chose the logged actions."""
+_PEEKED = 1000  # rewards, which is enough to show that there are many
+_HARDLY_ANY = 0.01  # of the episodes that ended for good
+_FEW_SUBJECTS = 12  # with fewer, an interval that takes subjects as its units is too rough
 
 ESTIMATED = "The data has no logged probabilities, so they are estimated from the stage and the history."
+
+
+def is_logged(policy: Policy) -> bool:
+    """Whether a policy is "logged": whatever chose the logged actions."""
+    return isinstance(policy, str) and policy == "logged"
 
 
 class Log:
@@ -101,7 +103,9 @@ class Log:
     def reward_range(self) -> tuple[float, float]:
         """The least and the most reward seen. If all are one number, 0 is taken to be possible too, or beside 0, 1."""
         low, high = float(self.data.rewards.min()), float(self.data.rewards.max())
-        return (low, high) if low < high else (min(low, 0), max(high, 0)) if low else (0, 1)
+        if low < high:
+            return low, high
+        return (min(low, 0), max(high, 0)) if low else (0, 1)
 
     @cached_property
     def has_few_rewards(self) -> bool:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
+from lowdata_baselines.evaluation import returns
 from lowdata_baselines.evaluation.log import Log
 from lowdata_baselines.evaluation.sequential import Regression
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
@@ -18,9 +17,7 @@ from lowdata_gym.core import Actor, Array
 _DOUBT = {True: (0.0, 6.0), False: (0.7, 2.0)}
 _LEAST_FOLLOWED = 0.25  # weights are scaled to a mean of 1, but by no more than this explains
 _REGRESSED = "Each stage's outcome is regressed on the subject's history"
-_RETURNS = 2000
 _COMPOUNDING = 10  # stages
-_FOLLOWERS = 20  # from so many, their own returns give the distribution
 
 
 class Regressed:
@@ -64,9 +61,8 @@ class Regressed:
             self._correct(weights)
             shares = weights.unsupported_shares()
             self.unsupported = float(1 - np.prod(1 - shares))
-            self._unsupported_spread = float(
-                shares @ [log.problem.discount**t * s.spread for t, s in enumerate(stages)][: len(shares)]
-            )
+            spreads = [log.problem.discount**t * stage.spread for t, stage in enumerate(stages)]
+            self._unsupported_spread = float(shares @ spreads[: len(shares)])
         self._keep_plausible()
 
     def _keep_plausible(self) -> None:
@@ -81,9 +77,8 @@ class Regressed:
         """Add the doubly robust term Σ_t γ^t w_t · residual_t, shrunk by how much of it may be its own noise."""
         subjects, discount = self._log.subjects, self._log.problem.discount
         correction, disagreement, expected = 0.0, np.zeros(subjects.count), 0.0
-        for t, (stage, balance) in enumerate(
-            zip(self._regression.stages[: weights.horizon], self._balances, strict=False)
-        ):
+        for t in range(weights.horizon):
+            stage, balance = self._regression.stages[t], self._balances[t]
             column, own = weights.by_stage[:, t], stage.rows[: stage.own]
             if not 0 < column.sum() < np.inf:
                 break
@@ -133,49 +128,23 @@ class Regressed:
         log = self._log
         if log.problem.deterministic or not log.has_few_rewards:
             return np.zeros(2)
-        stages = list(enumerate(self._regression.stages))
-        rewards = [log.data.rewards[stage.rows[: stage.own or None]] for _, stage in stages]
-        varied = [t for t, _ in stages if np.ptp(rewards[t])] or [int(np.argmax([abs(each[0]) for each in rewards]))]
-        reaches = [np.zeros(2)]
-        for t in varied:
-            weights, stage = self._balances[t].weights, stages[t][1]
-            if (total := weights.sum()) > 0:
-                mean = (
-                    np.clip(weights @ log.data.rewards[stage.rows] / total, *log.reward_range)
-                    if np.ptp(rewards[t])
-                    else rewards[t][0]
-                )
-                followers = self._weights.followers(t) if self._weights else 0
-                reaches.append(total * np.abs(np.array(log.reward_range) - mean) / (followers or len(rewards[t])))
-        return np.asarray(np.max(reaches, axis=0))
+        stages = self._regression.stages
+        rewards = [log.data.rewards[stage.rows[: stage.own or None]] for stage in stages]
+        # A stage at which all earned the same is taken to pay just that, unless that is so of every stage.
+        doubted = np.flatnonzero(list(map(np.ptp, rewards))).tolist() or [int(np.argmax([abs(r[0]) for r in rewards]))]
+        reach = np.zeros(2)
+        for t in doubted:
+            weights = self._balances[t].weights
+            if (reached := weights.sum()) > 0:
+                mean = np.clip(weights @ log.data.rewards[stages[t].rows] / reached, rewards[t].min(), rewards[t].max())
+                followers = (self._weights and self._weights.followers(t)) or len(rewards[t])
+                reach = np.maximum(reach, reached * np.abs(np.array(log.reward_range) - mean) / followers)
+        return reach
 
     @cached_property
     def returns(self) -> Array:
-        """Those of the subjects who followed the policy, if they are enough; or else V_0 plus a residual a stage."""
-        log, weights = self._log, self._weights
-        if weights is not None and weights.horizon == log.lasting and weights.effective_subjects >= _FOLLOWERS:
-            followers = weights.by_stage[:, -1] > 0
-            own = (weights.arranged(log.data.rewards) @ log.problem.discount ** np.arange(weights.horizon))[followers]
-            if own.min() < self.value < own.max():
-                return _tilted(own, weights.by_stage[followers, -1], self.value)
-        returns = np.resize(self._rng.permutation(self._regression.start_values), _RETURNS)
-        for stage, balance in zip(self._regression.stages, self._balances, strict=True):
-            chances = balance.weights.clip(0)
-            if chances.sum() > 0:
-                reached = np.sqrt(np.clip(balance.weights.sum(), 0, 1))
-                returns = returns + reached * self._rng.choice(stage.noise, _RETURNS, p=chances / chances.sum())
-        return np.asarray(np.clip(returns - returns.mean() + self.value, *log.return_range))
-
-
-def _tilted(returns: Array, weights: Array, mean: float) -> Array:
-    """Evenly spaced quantiles of weighted returns, with the weights tilted exponentially until they give `mean`."""
-    order = np.argsort(returns)
-    returns, logs = returns[order], np.log(weights[order])
-    excess = (returns - mean) / np.ptp(returns)
-
-    def tilted(slope: float) -> Array:
-        return np.asarray(softmax(logs + slope * excess))
-
-    slope = brentq(lambda slope: tilted(slope) @ excess, -1e12, 1e12, maxiter=500)
-    places = np.searchsorted(tilted(slope).cumsum(), (np.arange(_RETURNS) + 0.5) / _RETURNS)
-    return np.asarray(returns[np.minimum(places, len(returns) - 1)])
+        """A sample whose mean is the value."""
+        sample = None if self._weights is None else returns.of_followers(self._log, self._weights, self.value)
+        if sample is None:
+            sample = returns.from_residuals(self._regression, self._balances, self.value, self._rng)
+        return np.asarray(np.clip(sample, *self._log.return_range))
