@@ -163,6 +163,15 @@ def test_one_long_trajectory_through_a_noisy_sensor():
         assert low < sum((1 - 0.7**t) / 0.6 for t in range(1, horizon + 1)) < high
 
 
+def test_errors_that_compound_over_many_stages_stay_within_the_rewards_seen():
+    def drifts(t, x, a, rng):
+        y = x + np.outer(a - 0.5, [0.5, 0]) + rng.normal(0, 0.3, x.shape)
+        return y, np.tanh(y[:, 0]) + rng.normal(0, 0.3, len(x))
+
+    data = trial(drifts, subjects=5, stages=40, seed=1, hidden=1)
+    assert evaluated(data).value == pytest.approx(40 * data.rewards.max())
+
+
 def test_one_row_of_an_arm_is_no_certainty():
     rng = np.random.default_rng(0)
     data = ld.Transitions([0] * 61, [0] * 60 + [1], rng.normal(size=61), [0] * 61, terminations=[True] * 61)

@@ -77,15 +77,15 @@ class Weights:
         subjects, shares = self._log.subjects, np.zeros(self.horizon)
         before = np.where(subjects.stages > 0, np.roll(self._ratios, 1), 1)
         for t in range(self.horizon):
-            rows = (
-                subjects.at(t)
-                if _effective(before[subjects.at(t)]) >= _FEWEST_RATIOS
-                else subjects.stages < self.horizon
-            )
+            rows = subjects.at(t)
+            if _effective(before[rows]) < _FEWEST_RATIOS:
+                rows = np.flatnonzero(subjects.stages < self.horizon)
             if count := _effective(before[rows]):
                 mean = np.average(self._ratios[rows], weights=before[rows])
                 deviation = np.sqrt(np.average((self._ratios[rows] - mean) ** 2, weights=before[rows]))
-                shares[t] = (1 - mean) * (1 - mean > _SHORT_OF_ONE * max(deviation, 0.5) / np.sqrt(count))
+                standard_error = max(deviation, 0.5) / np.sqrt(count)
+                if 1 - mean > _SHORT_OF_ONE * standard_error:
+                    shares[t] = 1 - mean
         return shares
 
     def followers(self, t: int) -> float:

@@ -18,7 +18,8 @@ _MOST_STAGES = 12  # later ones count as one
 _SCREENED_Z = 3.0  # features that tell the classes apart no better than this are not worth a fit
 _STRENGTH = 0.5  # logistic regression's C, on standardised features
 _IMITATED = 8  # the nearest states whose actions an imitation draws from
-_LEAVES, _LEAF = (2, 3, 4, 6, 10), 20
+_LEAVES = (2, 3, 4, 6, 10)  # the sizes of tree that are tried
+_LEAF = 20  # the fewest rows in one
 _PAST = ("past states", "past rewards")
 
 
@@ -56,10 +57,10 @@ def imitation(data: Transitions, problem: Problem) -> Policy:
 
     def act(seen: Column, rng: np.random.Generator) -> Column:
         queries = np.hstack(split(problem.observation_space, seen)) / scales
-        nearest = tree.nearest(ungrouped(queries), choices)[0][
-            np.arange(len(queries)), rng.integers(choices, size=len(queries))
-        ]
-        return columns.take(data.actions, rows[counts.cumsum()[nearest] - 1 - rng.integers(counts[nearest])])
+        neighbours = tree.nearest(ungrouped(queries), choices)[0]
+        state = neighbours[np.arange(len(queries)), rng.integers(choices, size=len(queries))]
+        last_row = counts.cumsum()[state] - 1
+        return columns.take(data.actions, rows[last_row - rng.integers(counts[state])])
 
     return batched(act)
 

@@ -15,7 +15,7 @@ DECAYS = (0.0, 0.6, 1.0)
 """The past is kept as averages that forget at these rates: the last visit, the last few, and all alike."""
 
 _MOST_LABELS, _COMMONEST = 200, 20  # a discrete part of the state with more has features for its commonest only
-_MOST_KNOTS = 12
+_MOST_KNOTS = 12  # of the piecewise linear response to a dose
 _CENTRES = 30  # of the radial features
 _MOST_FEATURES = 600  # fitting is cubic in them, so the last groups are left out beyond this
 _DRAWS, _DRAWS_IN_ALL = 8, 20_000  # of a random policy with no probabilities: the fewest a state, and what is aimed at
@@ -70,7 +70,6 @@ class History:
 
     def __init__(self, data: Transitions, distance: Distance, subjects: Subjects) -> None:
         self._distance, self._problem = distance, distance.problem
-        self.is_whole = True
         self._fit_states(data.observations, data.next_observations)
         self._fit_actions(data.actions)
         now, reached = self._encoded(data.observations), self._encoded(data.next_observations)
@@ -89,6 +88,10 @@ class History:
         self._curve_means = np.zeros(1)
         self._curve_means = self._curves(now).mean(axis=0)
 
+        groups = self.design(self.before.take(slice(1)), self.codes[:1]).groups
+        kept = np.isin(np.array(list(SHARES))[groups], ("state", "state × action")).sum()
+        self.is_whole = self._has_all_labels and bool(kept == now.shape[1] * (1 + self._linear_codes))
+
     def _fit_states(self, states: Column, successors: Column) -> None:
         measured, labels = split(self._problem.observation_space, states)
         reached = split(self._problem.observation_space, successors)[0]
@@ -99,10 +102,10 @@ class History:
         spans = np.maximum(np.ptp(measured, axis=0), np.ptp(reached[:, self._varies], axis=0))
         self._scale = np.where(is_curved, measured.std(axis=0), spans / 2)  # a rare flag is no larger than a common one
         self._curved = np.flatnonzero(is_curved)
-        self._labels = []
+        self._labels, self._has_all_labels = [], True
         for column in labels.T:
             values, counts = np.unique(column, return_counts=True)
-            self.is_whole &= len(values) <= _MOST_LABELS
+            self._has_all_labels &= len(values) <= _MOST_LABELS
             kept = _COMMONEST if len(values) > _MOST_LABELS else len(values) if len(values) > 1 else 0
             self._labels.append(values[np.argsort(-counts, kind="stable")[:kept]])
 
@@ -185,7 +188,6 @@ class History:
         for name, (block, times) in factors.items():
             size = block.shape[1] * (1 if times is None else times.shape[1])
             if name in without or (len(blocks) > 1 and width + size > _MOST_FEATURES):
-                self.is_whole &= name in without or not name.startswith("state")
                 block = block[:, :0]
             blocks.append(block if times is None else (block[:, :, None] * times[:, None, :]).reshape(count, -1))
             width += blocks[-1].shape[1]
