@@ -74,3 +74,16 @@ def test_the_likelihoods_gradient(matern):
         return kernel.negative_log_posterior(kernel.Kernel(logs, variables, matern), centre, inputs, targets)
 
     assert cost(centre + 0.2)[1] == pytest.approx(approx_fprime(centre + 0.2, lambda logs: cost(logs)[0]), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", [1015, 1097])
+def test_a_few_rows_at_a_wall_do_not_hide_an_exact_law(seed):
+    def pump(state):
+        return 2 * int(state[1] >= 0)
+
+    def behaviour(t, state, rng):
+        return rng.integers(3) if rng.random() < 0.3 else pump(state)
+
+    env = gym.make("MountainCar-v0")
+    data, truth = ld.record(env, 2000, behaviour, seed), ld.monte_carlo(env, pump, 200, seed=0).value
+    assert lb.evaluate(data, ld.Problem.of(data), pump).value == pytest.approx(truth, abs=4)

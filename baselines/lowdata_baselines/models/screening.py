@@ -15,6 +15,7 @@ _ROWS = 1500
 _PENALTIES = 10.0 ** np.arange(-6, 6)
 _MOST_LABELS = 20  # of a next state's, that are predicted
 _DRAWS = 8
+_OUTLYING = 5.0  # a residual, in root mean squares
 _NEIGHBOURS = 5
 _SIGNIFICANT = 4.0  # a z-score that chance hardly gives, among some tens of outcomes
 _MATERIAL = 0.1  # the share of an error that a better prediction must save
@@ -44,12 +45,15 @@ def shape_of(data: Transitions, problem: Problem, subjects: Subjects, history: H
 def _left(features: Array, outcomes: Array) -> Array:
     """For each outcome that varies, the share of its variance that is left on held-out rows.
 
-    It is judged by absolute errors, so that a few rows at a wall do not hide an exact law.
+    So that a few rows at a wall do not hide an exact law, it is judged by absolute errors, and they are not fitted.
     """
     if len(outcomes) < 2:
         return np.zeros(0)
     outcomes = outcomes[:, np.ptp(outcomes, axis=0) > 0]
     errors, spreads = np.abs(_held_out_residuals(features, outcomes)), np.abs(outcomes - outcomes.mean(axis=0))
+    usual = (errors <= _OUTLYING * np.sqrt(np.mean(errors**2, axis=0))).all(axis=1)
+    if usual.mean() > 0.5 and not usual.all():
+        errors[usual] = np.abs(_held_out_residuals(features[usual], outcomes[usual]))
     return np.asarray((errors.mean(axis=0) / spreads.mean(axis=0)) ** 2)
 
 
