@@ -15,7 +15,7 @@ def as_actions(space: Space | None, actions: Any, batch: tuple[int, ...] = ()) -
     Actions of other spaces are returned as they came.
     """
     if isinstance(space, spaces.Discrete):
-        if not batch and isinstance(actions, int | np.integer) and 0 <= int(actions) - space.start < space.n:
+        if not batch and isinstance(actions, (int, np.integer)) and 0 <= int(actions) - int(space.start) < int(space.n):
             return np.int64(actions)
         return _choices(space, _shaped(actions, batch, ()))
     if isinstance(space, spaces.Box):

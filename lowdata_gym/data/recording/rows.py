@@ -42,7 +42,7 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
     def fixed(value: Any) -> Any:
         if type(value) is np.ndarray and value.dtype == dtype and value.shape == shape:
             return value.tobytes()
-        if discrete and isinstance(value, int | np.integer):
+        if discrete and isinstance(value, (int, np.integer)):
             if not -(2**63) <= (number := int(value)) < 2**63:
                 raise LowDataError(f"The {name} does not fit in 64 bits, and is outside its space, {space}.")
             return number
