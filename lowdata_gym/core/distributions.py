@@ -1,8 +1,9 @@
 """The distribution of the action in each of some states."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -136,3 +137,32 @@ def uniform_probability(space: Space) -> float | None:
 def _as_stored(chosen: Array, given: Array) -> Array:
     """Chosen actions in the shape and the floating-point type of some that were logged."""
     return (chosen.astype(given.dtype) if given.dtype.kind == "f" else chosen).reshape(given.shape)
+
+
+@dataclass
+class Stated(Certain):
+    """One draw in each state, from a policy that has a `probability` of its own."""
+
+    stated: Callable[[Column], Any]
+
+    def probability(self, actions: Column) -> Array | None:
+        found = self.stated(actions)
+        return None if found is None else np.asarray(found, np.float64).reshape(columns.length(actions))
+
+
+@dataclass
+class GoingOn(Certain):
+    """The last actions, but in the states of some `rows`, which have a distribution of their own."""
+
+    rows: Array
+    others: Distribution | None
+
+    def sample(self, rng: np.random.Generator) -> Column:
+        return self.actions if self.others is None else columns.put(self.actions, self.rows, self.others.sample(rng))
+
+    def probability(self, actions: Column) -> Array | None:
+        found = super().probability(actions)
+        if self.others is None:
+            return found
+        others = self.others.probability(actions[self.rows])
+        return None if others is None else columns.put(found, self.rows, others)

@@ -7,7 +7,6 @@ import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -18,7 +17,15 @@ from gymnasium import spaces
 from lowdata_gym.core import columns
 from lowdata_gym.core.actions import as_actions
 from lowdata_gym.core.columns import Array, Column, Space
-from lowdata_gym.core.distributions import Certain, Distribution, Drawn, finite_range, uniform_probability
+from lowdata_gym.core.distributions import (
+    Certain,
+    Distribution,
+    Drawn,
+    GoingOn,
+    Stated,
+    finite_range,
+    uniform_probability,
+)
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.names import Names
 from lowdata_gym.core.problem import Problem
@@ -213,7 +220,7 @@ class Actor:
             return self._law(t, columns.apply(np.array, states))
         actions = self(t, states)
         if callable(stated := self._probability):
-            return _Stated(actions, lambda given: stated(t, states, given))
+            return Stated(actions, lambda given: stated(t, states, given))
         return Drawn(actions) if self.is_random(t, states) else Certain(actions)
 
     def is_random(self, t: int, states: Column) -> bool:
@@ -262,12 +269,12 @@ class Actor:
             return [self._coded(each) for each in np.ravel(action).tolist()]
         return action
 
-    def _going_on(self, t: int, states: Array) -> _GoingOn:
+    def _going_on(self, t: int, states: Array) -> GoingOn:
         """The distribution at a step where some subjects have no decision. The policy is asked about the others."""
         assert self.setting.names is not None
         undecided, last = self.setting.names.undecided(t, states)
         others = None if undecided.all() else self._deciding.distribution(t, states[~undecided])
-        return _GoingOn(as_actions(self.setting.action_space, last, (len(states),)), np.flatnonzero(~undecided), others)
+        return GoingOn(as_actions(self.setting.action_space, last, (len(states),)), np.flatnonzero(~undecided), others)
 
     @cached_property
     def _deciding(self) -> Actor:
@@ -319,35 +326,6 @@ def calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:
                 continue
             return count == 2, bool(keywords)
     raise LowDataError(f"A policy takes (t, state) or (state), and optionally rng; this one takes {signature}.")
-
-
-@dataclass
-class _Stated(Certain):
-    """One draw in each state, from a policy that has a `probability` of its own."""
-
-    stated: Callable[[Column], Any]
-
-    def probability(self, actions: Column) -> Array | None:
-        found = self.stated(actions)
-        return None if found is None else np.asarray(found, np.float64).reshape(columns.length(actions))
-
-
-@dataclass
-class _GoingOn(Certain):
-    """The last actions, but in the states of some `rows`, which have a distribution of their own."""
-
-    rows: Array
-    others: Distribution | None
-
-    def sample(self, rng: np.random.Generator) -> Column:
-        return self.actions if self.others is None else columns.put(self.actions, self.rows, self.others.sample(rng))
-
-    def probability(self, actions: Column) -> Array | None:
-        found = super().probability(actions)
-        if self.others is None:
-            return found
-        others = self.others.probability(actions[self.rows])
-        return None if others is None else columns.put(found, self.rows, others)
 
 
 class _Unreadable:
