@@ -53,14 +53,14 @@ def imitation(data: Transitions, problem: Problem) -> Policy:
     scales = np.array([spread(column) for column in logged.T])
     states, which = distinct(logged[:_MOST_FITTED] / scales)
     tree, rows, counts = Tree(ungrouped(states)), np.argsort(which, kind="stable"), np.bincount(which)
+    last_rows = counts.cumsum() - 1
     choices = 1 if 2 * len(states) < len(which) else min(_IMITATED, len(states))
 
     def act(seen: Column, rng: np.random.Generator) -> Column:
         queries = np.hstack(split(problem.observation_space, seen)) / scales
         neighbours = tree.nearest(ungrouped(queries), choices)[0]
         state = neighbours[np.arange(len(queries)), rng.integers(choices, size=len(queries))]
-        last_row = counts.cumsum()[state] - 1
-        return columns.take(data.actions, rows[last_row - rng.integers(counts[state])])
+        return columns.take(data.actions, rows[last_rows[state] - rng.integers(counts[state])])
 
     return batched(act)
 
