@@ -48,10 +48,15 @@ def covariate(
     return Covariate([*found.names, name + MISSING], marked)
 
 
+def _labels_of(cells: Cells, names: Sequence[str]) -> list[str]:
+    """The labels in some columns, in order, with one spelling of each."""
+    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
+    return [spellings[key] for key in sorted(spellings)]
+
+
 def _labelled(cells: Cells, sides: Sequence[str], account: Account, alone: bool) -> Covariate:
     name = sides[0]
-    spellings = {label_key(label): label for side in sides for label in cells.labels(side)[1]}
-    labels = [spellings[key] for key in sorted(spellings)]
+    labels = _labels_of(cells, sides)
     if len(labels) > _MOST_LABELS and not alone:
         raise LowDataError(f"{name!r} has {len(labels):,} labels, and the limit beside other columns is 1,000.")
     account.metadata.setdefault("observation_labels", {})[name] = labels
@@ -120,8 +125,7 @@ def actions(
 
 
 def _action_labels(cells: Cells, names: list[str], account: Account) -> list[str]:
-    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
-    labels = [spellings[key] for key in sorted(spellings)]
+    labels = _labels_of(cells, names)
     marks = sorted({mark for name in names for mark in cells.missing_marks(name)})
     if marks and (len(labels) == 1 or ("-" in marks and "+" in labels)):
         raise LowDataError(
