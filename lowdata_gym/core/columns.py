@@ -27,6 +27,8 @@ FIXED_SHAPE = (spaces.Box, *FINITE)
 def apply(function: Callable[..., Any], *columns: Column) -> Column:
     """Call `function` on the matching arrays of columns that have one structure, and keep the structure."""
     first = columns[0]
+    if type(first) is np.ndarray:
+        return function(*columns)
     if isinstance(first, Mapping):
         return {key: apply(function, *(column[key] for column in columns)) for key in first}
     if isinstance(first, tuple):

@@ -226,9 +226,9 @@ class Actor:
     def is_random(self, t: int, states: Column) -> bool:
         """Whether the policy is stochastic. One that has its own generator is caught by being asked again."""
         if not (self.stochastic or self.open_loop is not None) and (count := columns.length(states)):
-            asked = np.linspace(0, count - 1, min(count, self._asked_again // 2)).astype(int)
-            again = np.arange(self._asked_again) % len(asked)
-            answers = self(t, columns.take(states, asked[again]))
+            different = min(count, self._asked_again // 2)
+            again = np.arange(self._asked_again) % different
+            answers = self(t, columns.take(states, again * (count - 1) // max(different - 1, 1)))
             self.stochastic = not all(columns.leaves(columns.apply(_agree, answers, columns.take(answers, again))))
             self._asked_again = max(self._asked_again // 2, _FEWEST_ASKED_AGAIN)
         return self.stochastic

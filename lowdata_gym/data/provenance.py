@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.wrappers import layers
@@ -35,7 +36,7 @@ def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dic
     spec = env.unwrapped.spec
     arguments = dict(spec.kwargs) if spec else {}
     own_horizon = env.unwrapped.system.problem.known_horizon if isinstance(env.unwrapped, SystemEnv) else None
-    asked_for = [layer for layer in layers(env) if vars(layer).get("_max_episode_steps", -1) != own_horizon]
+    asked_for = [layer for layer in layers(env) if not _is_limit(layer, own_horizon)]
     wrappers = [type(layer).__name__ for layer in asked_for[:-1]]
     if hasattr(env, "num_envs") and spec:
         wrappers += [getattr(w, "__name__", type(w).__name__) for w in reversed(arguments.get("wrappers", ()))]
@@ -56,6 +57,10 @@ def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dic
     if unstored := [name for name in arguments if name not in stored]:
         described["unstored_arguments"] = unstored
     return dict(plain(described | more))
+
+
+def _is_limit(layer: Any, steps: int | None) -> bool:
+    return isinstance(layer, TimeLimit) and layer._max_episode_steps == steps
 
 
 def _is_setting(value: Any) -> bool:

@@ -36,7 +36,7 @@ class AdditiveToy:
         )
 
     def step(self, states: Array, actions: Array, disturbances: None) -> Step:
-        y = states.T[0] + MOVES[actions]
+        y = states.T[0] + MOVES.take(actions)
         return y[..., None].copy(), y, False
 
     def draw(self, axes: Any, trail: Trail) -> None:

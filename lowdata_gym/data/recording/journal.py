@@ -14,7 +14,7 @@ import sqlite3
 import threading
 import uuid
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -107,18 +107,18 @@ class Journal:
         self._store(self.settings | changes)
         self.settings |= changes
 
-    def add(self, rows: Sequence[tuple[int, bytes]]) -> None:
+    def add(self, rows: Mapping[int, bytes]) -> None:
         """Make keyed rows safe, all or none. Adding the latest rows again changes nothing."""
         tail = self._tail
         if self.settings is None:
             raise LowDataError(CLOSED)
         if self.deferred is not None:
-            self._commit(self.deferred, dict(rows))
+            self._commit(self.deferred, rows)
             self.deferred = None
             return
         # Large rows wait for a larger batch, since each commit waits for the disk.
         full = tail.size > _BATCH_BYTES and (len(tail.rows) > 500 or tail.size > 8 * _BATCH_BYTES)
-        if full and rows[0][0] not in tail.rows:
+        if full and tail.rows.keys().isdisjoint(rows):
             self._commit(self.settings, {})
         tail.add(rows)
 

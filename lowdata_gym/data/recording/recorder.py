@@ -53,7 +53,7 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
 
     def attach(self, **values: Any) -> None:
         """Store values with the next step's row. They load as infos, and `probability=` as its probability."""
-        self._attached |= copied(values)
+        self._attached = self._attached | copied(values)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self.writer.require_open()
@@ -71,19 +71,20 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
             raise LowDataError(NEEDS_RESET)
         taken = writer.snapshot_action(action)
         only_resets = self._autoresets and any(layer.autoreset for layer in self._autoresets)
-        attached, self._attached = self._attached, {}
+        if attached := self._attached:
+            self._attached = {}
         self._episode = None  # after any exception from here on, the environment may have moved unseen
         observation, reward, terminated, truncated, info = result = self.env.step(action)
+        flags = flags_of(terminated, truncated)
         with writer.mutex:
             if only_resets:
                 episode = writer.begin(observation, info)
-            elif (terminated or truncated) and (final := _final_step(info)):
-                ending = with_attached(final[1], attached)
-                writer.stage(episode, taken, reward, final[0], flags_of(terminated, truncated), ending)
+            elif flags and (final := _final_step(info)):
+                writer.stage(episode, taken, reward, final[0], flags, with_attached(final[1], attached))
                 episode = writer.begin(observation, final[2])
             else:
                 info = with_attached(info, attached) if attached or info else info
-                writer.stage(episode, taken, reward, observation, flags_of(terminated, truncated), info)
+                writer.stage(episode, taken, reward, observation, flags, info)
             self._episode = episode
             if self._unchecked_limits:
                 self._check_limits()

@@ -18,6 +18,7 @@ from lowdata_gym.data.header import Header
 
 EPISODE = 2**32
 TERMINATED, TRUNCATED, ISOLATED = 1, 2, 4
+_WHOLE = (int, np.integer)
 _UNREADABLE = (TypeError, ValueError, RecursionError)
 
 
@@ -37,21 +38,24 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
         return composite
     if not isinstance(space, columns.FIXED_SHAPE):
         return codec.sealed
-    dtype, shape, discrete = space.dtype, space.shape, isinstance(space, spaces.Discrete)
+    dtype, shape = space.dtype, space.shape
 
     def fixed(value: Any) -> Any:
         if type(value) is np.ndarray and value.dtype == dtype and value.shape == shape:
             return value.tobytes()
-        if discrete and isinstance(value, (int, np.integer)):
-            if not -(2**63) <= (number := int(value)) < 2**63:
-                raise LowDataError(f"The {name} does not fit in 64 bits, and is outside its space, {space}.")
-            return number
         if np.ma.is_masked(value):
             raise LowDataError(f"The {name} is masked, and a row needs numbers; fill it in, as with NaN.")
         array = columns.as_column(f"The values of the {name}", [value], space)[0, ...]
         return array.tobytes() if array.dtype == dtype else codec.sealed(array)
 
-    return fixed
+    def discrete(value: Any) -> Any:
+        if not isinstance(value, _WHOLE):
+            return fixed(value)
+        if not -(2**63) <= (number := int(value)) < 2**63:
+            raise LowDataError(f"The {name} does not fit in 64 bits, and is outside its space, {space}.")
+        return number
+
+    return discrete if isinstance(space, spaces.Discrete) else fixed
 
 
 def blocks(header: Header, batches: Iterable[tuple[Array, bytes]]) -> Iterator[Block]:

@@ -7,7 +7,7 @@ than a step of most environments. The first record is a token, which the journal
 import os
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +48,9 @@ class Tail:
             self.rows[key], self.size = row, stop
         return True
 
-    def add(self, rows: Sequence[tuple[int, bytes]]) -> None:
+    def add(self, rows: Mapping[int, bytes]) -> None:
         """Append rows, all or none."""
-        content = _records(rows)
+        content = b"".join(map(_record, rows, rows.values()))
         if self._file is not None:
             try:
                 done = self._file.write(content)
@@ -62,11 +62,11 @@ class Tail:
                 self._file.truncate(self.size)
                 raise
         self.size += len(content)
-        self.rows.update(rows)
+        self.rows |= rows
 
     def restart(self, token: str) -> None:
         """Drop the rows, and take a new token. The old one stays until then, so the file is never without one."""
-        record = _records([(_TOKEN_KEY, token.encode())])
+        record = _record(_TOKEN_KEY, token.encode())
         if self.path is not None:
             self.path.touch(OWNER_ONLY)
             with self.path.open("r+b") as file:
@@ -83,8 +83,9 @@ class Tail:
         self._file = None
 
 
-def _records(rows: Sequence[tuple[int, bytes]]) -> bytes:
-    return b"".join([_HEAD.pack(key, len(row), len(row), checksum(key, row)) + row for key, row in rows])
+def _record(key: int, row: bytes) -> bytes:
+    size = len(row)
+    return _HEAD.pack(key, size, size, checksum(key, row)) + row
 
 
 def checksum(key: int, content: bytes) -> int:

@@ -80,7 +80,7 @@ class Writer:
         self.snapshot_observation = rows.snapshot_of(observation_space, "observation")
         self.snapshot_action = rows.snapshot_of(action_space, "action")
         self._pack = codec.packer()
-        self._unsaved: list[tuple[int, bytes]] = []
+        self._unsaved: dict[int, bytes] = {}
         self._earlier_rows = 0
         self._constants: dict[str, list[Start]] = {}
         self._journal = Journal(self.path, sync)
@@ -176,19 +176,20 @@ class Writer:
 
     def stage(self, episode: Episode, action: Any, reward: Any, observation: Any, flags: int, info: Any) -> None:
         """Queue the next step of an episode for `commit`. `action` comes from `snapshot_action`."""
-        if info is not None and type(info) is not dict:
+        if type(info) is not dict:
             info = named(info)
         if info and (RESET_INFO in info or parts.PART in info):
             info = making_room(info, (RESET_INFO, parts.PART))
         if episode.info is not None:
-            info = {RESET_INFO: episode.info, **(info or {})}
-        reward = float(reward) if isinstance(reward, float) else _one_number(reward)
+            info = {RESET_INFO: episode.info, **info}
+        if type(reward) is not float:
+            reward = _one_number(reward)
         row = [episode.first, action, reward, self.snapshot_observation(observation), flags, info]
         try:
             packed = self._pack(row)
         except Exception:  # an info's own conversion to an array can raise anything
             packed = self._pack([*row[:-1], codec.storable(info, self._leave_out)])
-        self._unsaved.append((episode.key, packed))
+        self._unsaved[episode.key] = packed
         episode.key += 1
         episode.first = episode.info = None
 
@@ -196,13 +197,12 @@ class Writer:
         """Make the queued rows safe. If the disk is full they stay queued, and the next commit tries again."""
         if self._unsaved:
             self._journal.add(self._unsaved)
-            self._unsaved = []
+            self._unsaved = {}
 
     def note(self, **metadata: Any) -> None:
         """Add to the stored metadata, leaving alone the names that it already has."""
-        self.require_open()
-        with self.mutex:
-            if metadata.keys() - self._header.metadata.keys():
+        if not metadata.keys() <= self._header.metadata.keys():
+            with self.mutex:
                 self._store(metadata | self._header.metadata)
 
     def forget_horizon(self) -> None:
@@ -283,6 +283,8 @@ def making_room(info: Any, names: Container[str]) -> dict[Any, Any]:
 
 
 def _one_number(reward: Any) -> float:
+    if isinstance(reward, float):
+        return float(reward)
     array = np.asarray(reward)
     if array.size != 1 or array.dtype.kind not in "biuf" or np.ma.is_masked(reward):
         raise LowDataError(f"A reward must be one number, not {reward!r} of shape {array.shape}.")
