@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from lowdata_gym.core import columns
 from lowdata_gym.core.actions import as_actions
+from lowdata_gym.core.actor import Actor
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.distributions import (
     Categorical,
@@ -25,7 +26,7 @@ from lowdata_gym.core.distributions import (
     finite_range,
 )
 from lowdata_gym.core.errors import LowDataError
-from lowdata_gym.core.policy import Actor, KnownPolicy, Law, Policy, Setting, calling_convention
+from lowdata_gym.core.policy import KnownPolicy, Law, Policy, Setting, calling_convention
 
 Seed = np.random.Generator | int | None
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from lowdata_gym.core.actor import Actor
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.names import label_key
-from lowdata_gym.core.policy import Actor, KnownPolicy, Law, Setting, calling_convention, flat
+from lowdata_gym.core.policy import KnownPolicy, Law, Setting, calling_convention, flat
 
 
 def rule(function: Callable[..., Any]) -> KnownPolicy:
