@@ -244,3 +244,35 @@ def test_the_real_trials(logs):
     data = trials["respiratory"]
     choice = lb.choose_policy(data, ld.Problem.of(data), {name: name for name in data.action_labels})
     assert (choice.best, choice.tied) == ("treatment", ())
+
+
+def test_a_final_outcome_is_not_shrunk_towards_the_stages_that_pay_nothing():
+    def step(t, x, a, rng):
+        y = 0.8 * x - 0.6 * (a[:, None] - 0.5) + rng.normal(0, 0.6, x.shape)
+        return y, (t == 7) * (rng.random(len(x)) < expit(-0.8 - x[:, 0] + 0.5 * (a - 0.5)))
+
+    errors = [evaluated(trial(step, 70, 8, seed)).value for seed in range(1, 31)] - value_of(step, 8)
+    assert abs(errors.mean()) < 0.05
+
+
+def test_many_subjects_do_not_narrow_what_no_follower_can_check():
+    def step(t, x, a, rng):
+        return rng.normal(size=x.shape), a + rng.normal(size=len(x))
+
+    followed, not_followed = (evaluated(trial(step, 3000, stages, 0)) for stages in (1, 16))
+    assert np.ptp(followed.interval) == pytest.approx(3.29 * np.sqrt(2 / 3000), rel=0.15)
+    assert not_followed.effective_subjects < 2 and np.ptp(not_followed.interval) > 2 * np.sqrt(16) * np.ptp(
+        followed.interval
+    )
+
+
+def test_the_curves_of_a_noisy_reading_are_learnt_from_its_past():
+    def step(t, x, a, rng):
+        level = 0.5 * x[:, 1] + 1.2 * (a - 0.5) + rng.normal(0, 0.4, len(x))
+        return np.column_stack([level + rng.normal(size=len(x)), level]), rng.normal(size=len(x)) - x[:, 1] ** 2
+
+    def tailored(t, x):
+        return 1 * (x[:, 0] > 0)
+
+    truth = trial(step, 100_000, 14, 0, policy=tailored).rewards.sum() / 100_000
+    assert evaluated(trial(step, 2000, 14, 1, hidden=1), ld.batched(tailored)).value == pytest.approx(truth, abs=1.5)

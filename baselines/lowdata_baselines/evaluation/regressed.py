@@ -17,6 +17,8 @@ from lowdata_gym.core import Actor, Array
 _DOUBT = {True: (0.0, 6.0), False: (0.7, 2.0)}
 _LEAST_FOLLOWED = 0.25  # weights are scaled to a mean of 1, but by no more than this explains
 _REGRESSED = "Each stage's outcome is regressed on the subject's history"
+_MISFIT = 0.025  # the expected bias of one stage's fit, as a share of its noise; those of all stages add up
+_LASTING = 0.8  # the part of a coefficient's error that all stages share
 _COMPOUNDING = 10  # stages
 
 
@@ -50,11 +52,13 @@ class Regressed:
         by_start = (regression.start_values - self.value) / max(len(regression.start_values) - 1, 1)
         if log.starts_are_the_subjects:
             by_subject += subjects.totals(subjects.at(0), by_start)
+        unbalanced = np.array([balance.unbalanced for balance in self._balances])
         self._errors = {
             "subjects": by_subject,
             "absorbed": absorbed,
             "starts": by_start * (log.problem.starts_are_drawn and not log.starts_are_the_subjects),
-            f"features of {actor is None}": np.concatenate([balance.unbalanced for balance in self._balances]),
+            f"features of {actor is None}": unbalanced.ravel(),
+            f"lasting features of {actor is None}": unbalanced[:, -1].sum(axis=0) * _LASTING * (len(stages) > 1),
         }
         self.unsupported, self._unsupported_spread = 0.0, 0.0
         if weights is not None and actor is not None:
@@ -63,6 +67,8 @@ class Regressed:
             self.unsupported = float(1 - np.prod(1 - shares))
             spreads = [log.problem.discount**t * stage.spread for t, stage in enumerate(stages)]
             self._unsupported_spread = float(shares @ spreads[: len(shares)])
+        elif actor is not None:
+            self._errors["form"] = np.array([self._form_error()])
         self._keep_plausible()
 
     def _keep_plausible(self) -> None:
@@ -94,13 +100,20 @@ class Regressed:
             return
         variance = sum(errors @ errors for errors in self._errors.values())
         expected_bias, significant = _DOUBT[self._log.is_randomised]
-        bias = expected_bias**2 * variance + max(correction**2 - significant * noise, 0)
+        bias = expected_bias**2 * variance + self._form_error() ** 2 + max(correction**2 - significant * noise, 0)
         trusted = bias / (bias + noise) if self._log.history.is_whole else 1.0
         self.value += float(trusted * correction)
         if trusted == 1:
             self._errors["subjects"] += disagreement
         else:
             self._errors["correction"] = disagreement * np.sqrt(trusted * noise) / (np.linalg.norm(disagreement) or 1)
+
+    def _form_error(self) -> float:
+        """What the features' missing terms may add up to. More subjects do not shrink it; only followers can."""
+        stages = zip(self._regression.stages, self._balances, strict=True)
+        return float(
+            _MISFIT * sum(np.sqrt(stage.fits[0].noise) * max(balance.weights.sum(), 0) for stage, balance in stages)
+        )
 
     @staticmethod
     def uncertainty(terms: Sequence[tuple[float, "Regressed"]]) -> Uncertainty:

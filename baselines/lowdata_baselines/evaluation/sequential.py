@@ -20,6 +20,7 @@ _FEWEST_ALONE = 4
 _MOST_POOLED = 1500
 _DEVIATION = 0.03  # of its usual share, what a group of features is expected to differ by from stage to stage
 _ACTION_DEVIATION = 0.005  # the same for the action, as a share of the variance
+_UNLIKE = 10  # a stage whose rewards vary so many times as much, as a final outcome does, has nothing to borrow
 _CLEARLY_WORSE = 1.5  # the z-score from which pooling is taken to predict worse
 
 
@@ -53,7 +54,10 @@ class Stage(NamedTuple):
 
 
 class Balance(NamedTuple):
-    """ω_t on a stage's rows; and what it leaves unbalanced in each feature, times the prior's deviation."""
+    """ω_t on a stage's rows; and for each fit, what it leaves unbalanced in each feature, times the prior's deviation.
+
+    The last line of `unbalanced` is that of the main fit, whose coefficients are much the same at every stage.
+    """
 
     weights: Array
     unbalanced: Array
@@ -96,11 +100,11 @@ class Regression:
         wanted = self._start_features.mean(axis=0)
         for stage in self.stages:
             weights, unbalanced = np.zeros(len(stage.rows)), np.zeros((2, len(wanted)))
-            for k, fit in enumerate(stage.fits):
+            for k, fit in enumerate(stage.fits, 2 - len(stage.fits)):
                 found, wanted = fit.weights(wanted)
                 weights[: len(found)] += found
                 unbalanced[k] = wanted * np.sqrt(fit.prior_variances)
-            yield Balance(weights, unbalanced.ravel())
+            yield Balance(weights, unbalanced)
             if stage.successors is not None:
                 wanted = weights @ stage.successors
 
@@ -136,6 +140,8 @@ class Regression:
         if own.size and log.data.terminations[last].all():  # the last visit ends all, and shows nothing of what follows
             may[last] = False
         others = np.flatnonzero(may)
+        if own.size and others.size and log.data.rewards[own].var() > _UNLIKE * log.data.rewards[others].var():
+            return own, own[:0]
         return own, others[np.argsort(np.abs(stages[others] - t), kind="stable")[:_MOST_POOLED]]
 
     def _logged(self, rows: Array) -> Design:

@@ -17,6 +17,7 @@ DECAYS = (0.0, 0.6, 1.0)
 _MOST_LABELS, _COMMONEST = 200, 20  # a discrete part of the state with more has features for its commonest only
 _MOST_KNOTS = 12  # of the piecewise linear response to a dose
 _CENTRES = 30  # of the radial features
+_LARGEST_CURVE = 8.0  # half the square of four deviations; it keeps an outlier from deciding a curve
 _MOST_FEATURES = 600  # fitting is cubic in them, so the last groups are left out beyond this
 _DRAWS, _DRAWS_IN_ALL = 8, 20_000  # of a random policy with no probabilities: the fewest a state, and what is aimed at
 
@@ -24,18 +25,19 @@ SHARES = {
     "constant": FREE,
     "action": FREE,
     "state": 1.0,
-    "past actions": 0.04,
+    "past actions": 0.08,
     "state × action": 0.2,
-    "past states": 0.02,
+    "past states": 0.03,
     "past rewards": 0.02,
     "past actions × action": 0.005,
     "squares": 0.003,
     "radial": 0.003,
     "past × action": 0.001,
     "curves × action": 0.002,
+    "past curves": 0.002,
 }
 """The groups of features, and the share of an outcome's variance that each is expected to explain."""
-CURVES = ("squares", "radial", "curves × action")
+CURVES = ("squares", "radial", "curves × action", "past curves")
 
 
 class Past(NamedTuple):
@@ -161,7 +163,15 @@ class History:
         if not curved.size:
             return np.zeros((len(now), 0))
         radial = 4 * np.exp(-cdist(curved, self._centres, "sqeuclidean") / curved.shape[1])
-        return np.asarray(np.hstack([np.minimum(curved**2, 16) / 2, radial]) - self._curve_means)
+        return np.asarray(np.hstack([np.minimum(curved**2 / 2, _LARGEST_CURVE), radial]) - self._curve_means)
+
+    def _past_curves(self, past: Past) -> Array:
+        """Products of the present state and the last few visits. A noisy reading's curves are those of its average."""
+        now = past.now[:, self._changes]
+        recent = now + np.hsplit(past.states, len(DECAYS))[1]
+        treated = np.hsplit(past.actions, len(DECAYS))[1]
+        products = [now * recent, recent**2 / 2, _products(now, treated), _products(recent, treated)]
+        return np.hstack(products).clip(-_LARGEST_CURVE, _LARGEST_CURVE)
 
     def design(self, past: Past, codes: Array | None, without: tuple[str, ...] = ()) -> Design:
         """The features of some histories with some actions; or with None, of the histories alone."""
@@ -182,6 +192,7 @@ class History:
             "radial": (curves[:, len(self._curved) :], None),
             "past × action": (np.hstack([slow, past.rewards]), linear),
             "curves × action": (curves, linear),
+            "past curves": (self._past_curves(past), None),
         }
         blocks: list[Array] = []
         width = 0
@@ -189,10 +200,15 @@ class History:
             size = block.shape[1] * (1 if times is None else times.shape[1])
             if name in without or (len(blocks) > 1 and width + size > _MOST_FEATURES):
                 block = block[:, :0]
-            blocks.append(block if times is None else (block[:, :, None] * times[:, None, :]).reshape(count, -1))
+            blocks.append(block if times is None else _products(block, times))
             width += blocks[-1].shape[1]
         groups = np.arange(len(blocks)).repeat([block.shape[1] for block in blocks])
         return Design(np.hstack(blocks), groups, np.array(list(SHARES.values())))
+
+
+def _products(first: Array, second: Array) -> Array:
+    """Each column of one times each of the other."""
+    return np.asarray(first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
 
 
 def _knots(amounts: Array, shared_among: int) -> Array:
