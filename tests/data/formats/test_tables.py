@@ -1,3 +1,4 @@
+import gc
 import gzip
 import itertools
 from pathlib import Path
@@ -71,6 +72,14 @@ def test_dataframes_parquet_and_gzip():
     Path("log.csv.gz").write_bytes(gzip.compress(VISITS.encode()))
     for source in (frame, frame.set_index(["patient", "date"]), "log.parquet", "log.csv.gz"):
         assert rows(ld.load(source, **NAMES)) == ROWS
+
+
+def test_a_dataframe_stays_its_owners():
+    frame = pd.DataFrame({"state": [0.5], "action": [0.5], "reward": [1.0], "next_state": [1.5]})
+    data = ld.load(frame)
+    gc.collect()  # while another frame shares its arrays, pandas copies before it writes
+    frame.loc[0, "reward"] = 9
+    assert data.rewards.tolist() == [1]
 
 
 @pytest.mark.parametrize(

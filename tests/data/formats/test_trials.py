@@ -301,6 +301,18 @@ def test_other_formats_read_as_the_csv_does(name, write):
         assert ld.load(name, **options) == load(frame.to_csv(index=False), **options)
 
 
+@pytest.mark.filterwarnings("error")
+def test_json_lines_keep_their_text_and_digits():
+    rows = [{"date": f"0{day}/02/2024", "x": 0.1 + day / 3, "a": 0, "y": day} for day in (1, 2)]
+    Path("a.json").write_text("\n".join(map(json.dumps, rows)))
+    data = ld.load("a.json", **XAY, one_step=True)
+    assert (states(data), data.infos["date"].tolist()) == ([row["x"] for row in rows], ["01/02/2024", "02/02/2024"])
+    for indent in (None, 2):
+        Path("a.json").write_text(json.dumps(rows, indent=indent))
+        with pytest.raises(ld.LowDataError, match="one object a line"):
+            ld.load("a.json", **XAY, one_step=True)
+
+
 @pytest.mark.parametrize(("name", "called"), [("a.sav", "SPSS"), ("a.RDS", "an R file"), ("a.xlsx", "not a readable")])
 def test_formats_that_are_not_read_are_named(name, called):
     Path(name).write_bytes(b"\x1f\x8b\x00")

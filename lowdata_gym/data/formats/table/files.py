@@ -23,12 +23,20 @@ from lowdata_gym.data.formats.table.options import Options
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 60
 _LONGEST_PEEK = 100_000  # characters of a line; Python's csv module refuses a longer cell
+_JSON_LINES = "JSON is read with one object a line, as to_json(orient='records', lines=True) writes it."
+# Before 3.1, pandas must be told to keep every digit and to guess no dates. Since then, telling it is deprecated.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
 
 def read_frame(frame: Any) -> Any:
-    """A user's DataFrame, with named index levels as columns and rows numbered from 0."""
+    """A copy of a user's DataFrame, as the arrays that come from it are made read-only."""
     if not isinstance(frame, pd.DataFrame):
         raise LowDataError(f"load takes a path, a catalogue name or a DataFrame, not a {type(frame).__name__}.")
+    return _renumbered(frame.copy())
+
+
+def _renumbered(frame: Any) -> Any:
+    """With named index levels as columns, and rows numbered from 0."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
@@ -37,8 +45,9 @@ def read_frame(frame: Any) -> Any:
 def read_file(path: Path, options: Options) -> Any:
     """The table in a file, by its ending; or in a folder of Parquet files."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    reader = _read_shards if path.is_dir() else _READERS.get(suffix, _read_text)
     try:
-        return (_read_shards if path.is_dir() else _READERS.get(suffix, _read_text))(path, options)
+        return reader(path, options)
     except LowDataError:
         raise
     except UnicodeError as error:
@@ -46,7 +55,8 @@ def read_file(path: Path, options: Options) -> Any:
             f"{path} is not {options.encoding} text ({error}); save it as UTF-8 or give encoding=."
         ) from None
     except (ValueError, LookupError, pa.ArrowException, zipfile.BadZipFile) as error:
-        raise LowDataError(f"{path} is not a readable table: {error}") from None
+        advice = f". {_JSON_LINES}" if reader is _read_json else ""
+        raise LowDataError(f"{path} is not a readable table: {error}{advice}") from None
 
 
 def _read_shards(folder: Path, options: Options) -> Any:
@@ -57,7 +67,7 @@ def _read_shards(folder: Path, options: Options) -> Any:
     keys = [part.partition("=")[0] for part in Path(shards[0]).relative_to(folder).parts[:-1] if "=" in part]
     as_text = pyarrow.dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
     dataset = pyarrow.dataset.dataset(shards, partitioning=as_text, partition_base_dir=str(folder))
-    return read_frame(dataset.to_table().to_pandas())
+    return _renumbered(dataset.to_table().to_pandas())
 
 
 def _padded(digits: re.Match[str]) -> str:
@@ -65,11 +75,12 @@ def _padded(digits: re.Match[str]) -> str:
 
 
 def _read_json(path: Path, options: Options) -> Any:
-    """An object a line, or a list of them."""
-    with _text(path, options) as text:
-        lines = not text.read(100).lstrip().startswith("[")
-    plain = {"dtype": False, "convert_dates": False, "precise_float": True}
-    return read_frame(pd.read_json(path, lines=lines, encoding=options.encoding, **plain))
+    """An object a line, with text left as text."""
+    no_dates = {"convert_dates": False} if _OLD_PANDAS else {}
+    frame = pd.read_json(path, lines=True, encoding=options.encoding, dtype=False, precise_float=True, **no_dates)
+    if pd.api.types.is_integer_dtype(frame.columns):
+        raise LowDataError(f"{path} holds a list. {_JSON_LINES}")
+    return _renumbered(frame)
 
 
 def _read_workbook(path: Path, options: Options) -> Any:
@@ -96,7 +107,7 @@ def _read_workbook(path: Path, options: Options) -> Any:
 
 def _read_text(path: Path, options: Options) -> Any:
     """A text file, whose separator and header row are found from its first lines."""
-    with _text(path, options) as text:
+    with io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="") as text:  # unpacks .gz and the like
         head = list(itertools.islice(text, _HEADER_WITHIN))
     peeks = [line[:_LONGEST_PEEK] for line in head]
     candidates = [(line, mark) for line, text in enumerate(peeks) for mark in _SEPARATORS if _cells(text, mark)[1:]]
@@ -132,7 +143,7 @@ def _header(cells: Sequence[str], path: Path) -> list[str]:
 
 def _rows(path: Path, skipped: int, width: int, **reading: Any) -> Any:
     """The rows under the header, empty ones too. Only a blank cell is missing so far: "None" may be a label."""
-    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+    if _OLD_PANDAS:
         reading["float_precision"] = "round_trip"
     fixed = {"header": None, "index_col": False, "skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
     with warnings.catch_warnings():
@@ -172,13 +183,9 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _text(path: Path, options: Options) -> io.TextIOWrapper:
-    return io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="")  # decompresses .gz and the like
-
-
 _READERS: dict[str, Callable[[Path, Options], Any]] = {
-    **dict.fromkeys((".parquet", ".pq"), lambda path, options: read_frame(pd.read_parquet(path))),
+    **dict.fromkeys((".parquet", ".pq"), lambda path, options: _renumbered(pd.read_parquet(path))),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_json),
     **dict.fromkeys((".xlsx", ".xlsm"), _read_workbook),
-    ".dta": lambda path, options: read_frame(pd.read_stata(path)),
+    ".dta": lambda path, options: _renumbered(pd.read_stata(path)),
 }

@@ -104,7 +104,9 @@ def subjects_of(cells: Cells, names: list[str]) -> Array:
             ids = distinct.text(name, MISSING)
             distinct.refuse(name, ids.isna(), "is blank; give every row its episode")
             _refuse_two_spellings(ids.drop_duplicates(), name)
-            ranks = pd.factorize(ids.str.zfill(_LONGEST_NUMBER) + ids if ids.str.isdigit().all() else ids, sort=True)[0]
+            ranks = pd.factorize(
+                ids.str.rjust(_LONGEST_NUMBER, "0") + ids if ids.str.isdigit().all() else ids, sort=True
+            )[0]
         subjects = subjects * (ranks.max() + 1) + ranks[codes]
     return subjects
 
