@@ -52,6 +52,7 @@ def rows(data):
         "Weights,,,,\n" + VISITS + VISITS.splitlines()[0],
         VISITS.replace("patient,date,weight", "Patient ID,DATE, Weight ").replace("low", "Low "),
         VISITS.replace("2024-01-05", "5 Jan 2024").replace("2024-02-13", "13/02/2024"),
+        VISITS.replace("2024-01-05", "2024-01-05 3:00 PM").replace("2024-02-13", "13/02/2024"),
         VISITS.replace("-1\n", "−1\n").replace("70.5", "７０．５").replace("high", "ｈｉｇｈ."),
     ],
 )
@@ -125,6 +126,10 @@ def test_a_vector_in_one_cell(cell):
     assert (data.observations.tolist(), data.next_observations.tolist()) == ([[0.5, 2]], [[0.001, 2]])
 
 
+def test_a_vector_may_look_like_thousands():
+    assert load("obs,a,r,next_obs\n1 2,0,0,3 4\n3 4,0,0,5 6\n1 200,0,0,7 8\n").observations[2].tolist() == [1, 200]
+
+
 def test_columns_by_pattern_and_by_partner():
     text = "x,v,next_v,next_x,action,reward\n1,2,4,3,0,0\n"
     for options in ({}, {"observations": ["X", "V"]}, {"observations": "?", "next_observations": ["next_x", "next_v"]}):
@@ -145,6 +150,23 @@ def test_action_sets_are_guessed_or_declared():
     assert (declared.action_space.n, declared.actions.tolist()) == (6, [1, 4])
     assert load(text, action_space=spaces.Box(0, 9, (1,))).actions.tolist() == [[1.0], [4.0]]
     assert load(VISITS, **NAMES, action_space=["none", "low", "medium", "high"]).actions.tolist() == [1, 3, 0]
+
+
+@pytest.mark.parametrize("doses", [[10, 2.5, 0], [10.0, 2.5, 0.0], ["10", "2.5", "0"]])
+@pytest.mark.parametrize("column", ["0 2.5 10", "0.0 2.50 10.0 NA", "0 2,5 10 -"])
+def test_declared_doses_match_by_value(doses, column):
+    data = load("arm;reward\n" + "".join(f"{dose};1\n" for dose in column.split()), action_space=doses)
+    assert (data.actions.tolist(), data.action_labels) == ([2, 1, 0], ("10", "2.5", "0"))
+
+
+@pytest.mark.parametrize("cell", ["1 234,5", "1'234.5", "1.234,5", "1,234.5", "+1234.5", "12345E-1"])
+def test_a_number_as_people_type_it(cell):
+    assert load(f"arm;reward\n0;{cell}\n0;NA\n").rewards.tolist() == [1234.5]
+
+
+def test_typed_numbers_keep_every_digit():
+    rewards = np.random.default_rng(0).normal(size=50).tolist()
+    assert load("arm,reward\n0,NA\n" + "".join(f"0,{r!r}\n" for r in rewards)).rewards.tolist() == rewards
 
 
 def test_spellings_of_one_label_are_one_action():
@@ -173,6 +195,14 @@ def test_labelled_states_and_a_bandit_log():
         (VISITS, NAMES | {"episodes": "patient"}, "did you mean episode"),
         ("date,state,action,reward\n01/02/2024,1,0,0\n02/01/2024,2,0,0\n", {}, "dayfirst="),
         ('state,action,reward\n"1,234",0,0\n"2,500",0,0\n', {}, "decimal="),
+        (VISITS.replace("69.5", "6 9"), NAMES, "'6 9' is not a number"),
+        (VISITS.replace("69.5", "69²"), NAMES, "'69²' is not a number"),
+        (VISITS.replace("2024-02-13", "May"), NAMES, "'May' is neither a number nor a date"),
+        (VISITS.replace("2024-02-13", "02/13/2024"), NAMES | {"dayfirst": True}, "does not fit dayfirst=True"),
+        (VISITS.replace("2024-02-13", "13/02/2024"), NAMES | {"dayfirst": False}, "does not fit dayfirst=False"),
+        ("date,state,action,reward\nThu 01/02/2024,1,0,0\nTue 02/01/2024,2,0,0\n", {}, "dayfirst="),
+        ("arm,reward\n5,0\n1,0\n", {"action_space": [0, 5]}, "Row 3, column 'arm': '1' is not among"),
+        ("arm,reward\n5,0\n5,0\nnone,0\n", {"action_space": [0, 5]}, "'none' is not among"),
         ("state,action,reward\n1,0,0,7\n", {}, "Row 2 has more cells"),
         ("state,action,reward\n", {}, "no rows"),
         ("", {}, "no header"),

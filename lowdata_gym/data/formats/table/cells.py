@@ -1,25 +1,22 @@
 """What a column's cells mean: numbers, vectors, labels or flags, however they were typed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lowdata_gym.core import Array, LowDataError
 from lowdata_gym.core.names import label_key
+from lowdata_gym.data.formats.table import numerals
 
 TEXT = pd.ArrowDtype(pa.string())
+# These are not given to read_csv as na_values=, because any of them may be a declared label or an id.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "-", "--", "—", "?", ".", "missing")
-_WORDS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
-NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)"
 _PEEKED = 1000
 _MOST_SPELLINGS = 8  # of true, false and blank
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+"
-_VECTOR = rf"(array|tensor)?[\[(].*|{NUMBER}([ ;|]+{NUMBER})+"
-_WRAPPING = r",?\s*dtype=[\w.]+|np\.\w+\(|array\(|tensor\(|[\[\]()]"
+_NO_NUMBER = "is not a number; if it is a label, give the numbers with values="
 
 
 class Cells:
@@ -30,7 +27,9 @@ class Cells:
     """
 
     def __init__(self, frame: Any, decimal: str | None, values: Mapping[str, Mapping[str, float]]) -> None:
-        self.frame, self._decimal, self.values = frame, decimal, values
+        self.frame = frame
+        self.values = values
+        self._decimal = decimal
         self._thinned: dict[str, tuple[Array, Cells]] = {}
 
     def thinned(self, name: str) -> tuple[Array, "Cells"]:
@@ -39,22 +38,15 @@ class Cells:
         Text is slow to interpret, and names, dates and labels recur.
         """
         if name not in self._thinned:
-            column, runs = self.frame[name], np.arange(len(self.frame))
-            if column.dtype == TEXT and column[:_PEEKED].nunique() < _PEEKED // 2:  # an id, on runs of rows
-                runs = np.flatnonzero(np.append(True, (column.array[1:] != column.array[:-1]).fillna(True)))
-                column = column.iloc[runs]
-            codes, distinct = column.factorize(use_na_sentinel=False)
-            first = np.zeros(len(distinct), np.int64)
-            first[codes[::-1]] = runs[::-1]
-            if len(runs) < len(self.frame):
-                codes = codes.repeat(np.diff(runs, append=len(self.frame)))
-            self._thinned[name] = codes, Cells(self.frame[[name]].iloc[first], self._decimal, self.values)
+            codes, first_rows = _factorized(self.frame[name])
+            self._thinned[name] = codes, Cells(self.frame[[name]].iloc[first_rows], self._decimal, self.values)
         return self._thinned[name]
 
     def keep(self, rows: Array) -> None:
         """Leave out all but the rows of a mask."""
         if not rows.all():
-            self.frame, self._thinned = self.frame[rows], {}
+            self.frame = self.frame[rows]
+            self._thinned = {}
 
     def ends(self) -> "Cells":
         """The first row and the last."""
@@ -91,7 +83,7 @@ class Cells:
         text = column.astype(str).astype(TEXT)
         for form in (r"0|[1-9]\d{0,14}", r"(0|[1-9]\d{0,14})\.0"):
             if text.str.fullmatch(f"(?:{form})").fillna(False).all():
-                return np.asarray(pc.cast(pa.array(text), pa.float64())).astype(np.int64)
+                return np.asarray(text.astype("double[pyarrow]"), np.int64)
         return None
 
     def as_it_is(self, name: str, rows: Any) -> tuple[Array, Array]:
@@ -109,13 +101,11 @@ class Cells:
     def fill_within(self, subjects: Array, names: list[str]) -> None:
         """Give every row of a subject the one value that the subject has in each of some columns."""
         for name in names:
-            codes, distinct = self.thinned(name)
-            keys = pd.factorize(distinct.text(name).map(label_key, na_action="ignore"))[0][codes]
-            holders = pd.Series(np.where(keys < 0, np.nan, np.arange(len(keys)))).groupby(subjects).transform("first")
-            holders = holders.fillna(pd.Series(np.arange(len(keys)))).to_numpy(np.int64)
-            self.refuse(
-                name, (keys >= 0) & (keys != keys[holders]), "is not the subject's first value, so not constant"
-            )
+            codes = self.labels(name)[0]
+            rows = pd.Series(np.arange(len(codes)))
+            holders = rows.where(~np.isnan(codes)).groupby(subjects).transform("first").fillna(rows).to_numpy(np.int64)
+            differs = ~np.isnan(codes) & (codes != codes[holders])
+            self.refuse(name, differs, "is not the subject's first value, so not constant")
             self.frame = self.frame.copy(deep=False)
             self.frame[name] = self.frame[name].iloc[holders].set_axis(self.frame.index)
             del self._thinned[name]
@@ -143,7 +133,7 @@ class Cells:
             return plain[:, None]
         if name in self.values:
             codes = self.labels(name, list(self.values[name]))[0]
-            return np.append(list(self.values[name].values()), np.nan)[np.nan_to_num(codes, nan=-1).astype(int), None]
+            return np.asarray(pd.Series(codes).map(dict(enumerate(self.values[name].values()))))[:, None]
         if self.holds_arrays(name):
             known = self.frame[name].dropna()
             return self._block(name, known.map(np.size), np.concatenate([np.ravel(cell) for cell in known]))
@@ -151,39 +141,35 @@ class Cells:
         return np.asarray(distinct._typed_numbers(name)[codes])
 
     def _typed_numbers(self, name: str) -> Array:
-        text = self.text(name).str.lower().str.replace("−", "-").dropna()
-        text = text[text != "none"]
-        text = text.mask(text.isin(list(_WORDS)), text.map(_WORDS).astype(TEXT))
-        spaced = text.str.fullmatch(_GROUPED.format(" ") + r"([.,]\d+)?")
-        if (text.str.fullmatch(_VECTOR) & ~spaced).mean() > 0.5 if len(text) else False:
-            parts = text.str.replace(_WRAPPING, " ", regex=True).str.replace(r"[\s,;|]+", " ", regex=True)
-            parts = parts.str.replace("true", "1").str.replace("false", "0").str.strip().str.split(" ")
-            return self._block(name, parts.list.len(), self._parsed(name, parts.explode()))
-        return self._block(name, pd.Series(1, text.index), self._parsed(name, self._with_points(name, text)))
+        # `text` makes a raised digit a plain one, and 10² is not 102.
+        self.refuse(name, self.frame[name].astype(str).str.contains("[¹²³⁰⁴-⁹₀-₉]"), _NO_NUMBER)
+        text = numerals.plain(self.text(name).str.lower())
+        if numerals.are_vectors(text):
+            entries = numerals.entries(text)
+            return self._block(name, entries.list.len(), self._parsed(name, entries.explode()))
+        text = numerals.unspaced(text)
+        mark = numerals.decimal_mark(text) or self._decimal
+        if mark is None:
+            unclear = numerals.in_thousands(text, ",")
+            self.refuse(name, unclear, "could have a decimal or a thousands comma; give decimal=',' or decimal='.'")
+        return self._block(name, pd.Series(1, text.index), self._parsed(name, numerals.with_points(text, mark or ".")))
 
     def is_labels(self, name: str) -> bool:
         """Whether a column holds words. If most of it is numbers, the rest are mistakes and not labels."""
         if pd.api.types.is_numeric_dtype(self.frame[name]) or self.holds_arrays(name) or name in self.values:
             return False
         codes, distinct = self.thinned(name)
-        text = distinct.text(name).str.lower()
-        numeric = text.str.fullmatch(rf"[-+−]?[\d., \x{{a0}}']*\d[.,]?(e[-+]?\d+)?|true|false|{_VECTOR}")
-        return bool(np.bincount(codes) @ numeric.map({True: -1, False: 1}).fillna(0).to_numpy(float) > 0)
+        votes = numerals.look_numeric(distinct.text(name).str.lower()).map({True: -1, False: 1}).fillna(0)
+        return bool(np.bincount(codes) @ votes.to_numpy(float) > 0)
 
     def labels(self, name: str, declared: list[str] | None = None) -> tuple[Array, list[str]]:
         """Each cell's number among the labels, NaN if missing, and the labels. See `label_key`."""
         codes, distinct = self.thinned(name)
         text = distinct.text(name, declared or ())
-        spellings = {label_key(label): label for label in sorted(text.dropna(), key=lambda x: (-len(x), x))}
-        labels = declared or [spellings[key] for key in sorted(spellings)]
-        numbers = (
-            text.map(label_key, na_action="ignore")
-            .map({label_key(label): i for i, label in enumerate(labels)})
-            .astype(float)
-        )
-        distinct.refuse(
-            name, numbers.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}"
-        )
+        labels = declared or spelt_once(sorted(text.dropna(), key=lambda label: (-len(label), label)))
+        places = {label_key(label): place for place, label in enumerate(labels)}
+        numbers = text.map(label_key, na_action="ignore").map(places).astype(float)
+        distinct.refuse(name, numbers.isna() & text.notna(), undeclared(labels))
         return numbers.to_numpy()[codes], labels
 
     def flags(self, name: str) -> Array:
@@ -206,19 +192,15 @@ class Cells:
     def refuse(self, name: str, wrong: Any, why: str) -> None:
         """Raise for the first row that a boolean Series, or a mask of all rows, marks."""
         if wrong.any():
-            row = (wrong if isinstance(wrong, pd.Series) else self.frame).index[np.asarray(wrong, bool).argmax()]
+            rows = wrong.index if isinstance(wrong, pd.Series) else self.frame.index
+            row = rows[np.asarray(wrong, bool).argmax()]
             cell = self.frame[name].loc[row]
-            raise LowDataError(
-                f"Row {row}, column {name!r}: {'the cell' if pd.isna(cell) is True else repr(str(cell)[:60])} {why}."
-            )
+            shown = "the cell" if pd.isna(cell) is True else repr(str(cell)[:60])
+            raise LowDataError(f"Row {row}, column {name!r}: {shown} {why}.")
 
     def _parsed(self, name: str, text: Any) -> Array:
-        self.refuse(
-            name,
-            ~text.str.fullmatch(f"(?:{NUMBER})"),
-            "is not a number; if it is a label, give the numbers with values=",
-        )
-        return np.asarray(pc.cast(pa.array(text.str.lstrip("+")), pa.float64()))
+        self.refuse(name, ~text.str.fullmatch(f"(?:{numerals.NUMBER})"), _NO_NUMBER)
+        return np.asarray(text.astype(np.float64))  # before pandas 3.1, to_numeric gets the last digit wrong
 
     def _block(self, name: str, sizes: Any, values: Array) -> Array:
         width = int(sizes.mode().iloc[0]) if len(sizes) else 1
@@ -227,26 +209,29 @@ class Cells:
         block[self.frame.index.get_indexer(sizes.index)] = values.reshape(-1, width)
         return block
 
-    def _with_points(self, name: str, text: Any) -> Any:
-        """Numbers with a decimal point and no grouping."""
-        text = text.str.replace(r"[ \x{a0}\x{202f}'’]", "", regex=True)
-        mark = decimal_mark(text) or self._decimal
-        if mark is None:
-            grouped = text.str.fullmatch(_GROUPED.format(","))
-            self.refuse(name, grouped, "could have a decimal or a thousands comma; give decimal=',' or decimal='.'")
-        other = "." if mark == "," else ","
-        grouped = text.str.fullmatch(_GROUPED.format(other) + rf"(\{mark or '.'}\d*)?")
-        return text.mask(grouped, text.str.replace(other, "")).str.replace(",", "." if mark == "," else ",")
+
+def spelt_once(labels: Iterable[str]) -> list[str]:
+    """Labels in alphabetical order, each in the last of its spellings."""
+    spellings = {label_key(label): label for label in labels}
+    return [spellings[key] for key in sorted(spellings)]
 
 
-def decimal_mark(text: Any) -> str | None:
-    """The mark that some cell can only be using as its decimal mark, if just one is so used."""
-    used = [
-        mark
-        for mark, other in (".,", ",.")
-        if (
-            text.str.fullmatch(rf"[-+−]?[\d{other}]*\{mark}\d+([eE][-+]?\d+)?")
-            & ~text.str.fullmatch(_GROUPED.format(mark))
-        ).any()
-    ]
-    return used[0] if len(used) == 1 else None
+def undeclared(labels: list[str]) -> str:
+    """What is wrong with a cell that holds none of `labels`."""
+    return f"is not among the declared labels {', '.join(labels[:20])}"
+
+
+def _factorized(column: Any) -> tuple[Array, Array]:
+    """Each row's number among the distinct cells, and the first row that has each."""
+    rows = np.arange(len(column))
+    # Ids come in runs, and comparing neighbours is faster than hashing them all.
+    if column.dtype == TEXT and column[:_PEEKED].nunique() < _PEEKED // 2:
+        differs = (column.array[1:] != column.array[:-1]).fillna(True)
+        rows = np.flatnonzero(np.append(True, differs))
+    in_runs = len(rows) < len(column)
+    codes, distinct = (column.iloc[rows] if in_runs else column).factorize(use_na_sentinel=False)
+    first_rows = np.zeros(len(distinct), np.int64)
+    first_rows[codes[::-1]] = rows[::-1]
+    if in_runs:
+        codes = codes.repeat(np.diff(rows, append=len(column)))
+    return codes, first_rows

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -16,8 +16,9 @@ import pyarrow as pa
 from lowdata_gym.core import LowDataError
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.data.formats.table import roles
-from lowdata_gym.data.formats.table.cells import NUMBER, TEXT, decimal_mark
+from lowdata_gym.data.formats.table.cells import TEXT
 from lowdata_gym.data.formats.table.exact import DESCRIPTION
+from lowdata_gym.data.formats.table.numerals import NUMBER, decimal_mark
 from lowdata_gym.data.formats.table.options import Options
 
 _SEPARATORS = ",;\t| "
@@ -90,25 +91,36 @@ def _read_workbook(path: Path, options: Options) -> Any:
         raise unknown_name("sheet", str(options.sheet), sheets)
     headers = {}
     for name, sheet in sheets.items():
-        head = [["" if pd.isna(cell) else str(cell) for cell in row] for row in sheet.head(_HEADER_WITHIN).to_numpy()]
-        if head and options.sheet in (None, name):
-            headers[name] = max(
-                (roles.recognised(names, options), sum(map(bool, names)), -line, names)
-                for line, names in enumerate(head)
-            )
-    best = [name for name in headers if headers[name][0] == max(header[0] for header in headers.values())]
+        if len(sheet) and options.sheet in (None, name):
+            headers[name] = _sheet_header(sheet, options)
+    most = max((header.roles for header in headers.values()), default=0)
+    best = [name for name, header in headers.items() if header.roles == most]
     if len(best) != 1:
         raise LowDataError(f"{path} has {len(best)} sheets that could be the table; name one of {best} with sheet=.")
-    _, _, line, names = headers[best[0]]
-    frame = sheets[best[0]].iloc[1 - line :].infer_objects()
+    _, line, names = headers[best[0]]
+    frame = sheets[best[0]].iloc[line + 1 :].infer_objects()
     frame.index += 1
     return frame.set_axis(_header(names, path), axis=1)
+
+
+class _Header(NamedTuple):
+    roles: int
+    line: int
+    names: list[str]
+
+
+def _sheet_header(sheet: Any, options: Options) -> _Header:
+    """The first row that names the most roles, and then the most columns."""
+    head = sheet.head(_HEADER_WITHIN).map(str, na_action="ignore").to_numpy(object, na_value="").tolist()
+    candidates = [_Header(roles.recognised(names, options), line, names) for line, names in enumerate(head)]
+    return max(candidates, key=lambda header: (header.roles, sum(map(bool, header.names))))
 
 
 def _read_text(path: Path, options: Options) -> Any:
     """A text file, whose separator and header row are found from its first lines."""
     with io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="") as text:  # unpacks .gz and the like
         head = list(itertools.islice(text, _HEADER_WITHIN))
+    # csv.Sniffer gives up at a title or a short row, and finds no header under a title.
     peeks = [line[:_LONGEST_PEEK] for line in head]
     candidates = [(line, mark) for line, text in enumerate(peeks) for mark in _SEPARATORS if _cells(text, mark)[1:]]
     if not candidates:
@@ -129,7 +141,8 @@ def _read_text(path: Path, options: Options) -> Any:
         dtype=str if DESCRIPTION in names else dict.fromkeys(roles.identifiers(names, options), TEXT),
     )
     frame.index += line + 2
-    frame.columns, frame.attrs["decimal"] = names, mark
+    frame.columns = names
+    frame.attrs["decimal"] = mark
     return frame
 
 

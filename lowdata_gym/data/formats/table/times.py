@@ -9,8 +9,10 @@ import pandas as pd
 from lowdata_gym.core import Array
 from lowdata_gym.data.formats.table.cells import Cells
 
-_SHORT_DATE = r"^(?P<first>\d{1,2})(?P<mark>[/.\-])(?P<second>\d{1,2})[/.\-]\d{2,4}"
+_SHORT_DATE = r"(?:^|\s)(?P<first>\d{1,2})(?P<mark>[/.\-])(?P<second>\d{1,2})[/.\-]\d{2,4}"
 _NUMBERED = r"^(?P<word>[^\d\s]*)\s*(?P<number>\d+)$"
+_EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
+_DAY = np.timedelta64(1, "D")
 
 
 def readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[list[Array], bool]:
@@ -18,14 +20,15 @@ def readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[list[Array
 
     There are two ways where all dates are like 01/02/2024.
     """
-    if name in cells.values or pd.api.types.is_numeric_dtype(cells.frame[name]):
-        return [cells.numbers(name)[:, 0].astype(np.float64)], False
-    if getattr((column := cells.frame[name]).dtype, "ordered", False):
+    column = cells.frame[name]
+    if name in cells.values or pd.api.types.is_numeric_dtype(column):
+        return [cells.numbers(name)[:, 0].astype(np.float64, copy=False)], False
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         return [np.where(column.isna(), np.nan, column.cat.codes)], False
     if pd.api.types.is_datetime64_any_dtype(column):
-        return [_days(pd.to_datetime(column, utc=True))], True
+        return [_days(column)], True
     if pd.api.types.is_timedelta64_dtype(column):
-        return [(column / pd.Timedelta(days=1)).to_numpy()], True
+        return [(column / _DAY).to_numpy()], True
     codes, distinct = cells.thinned(name)
     ways, dated = _typed_readings(distinct, name, dayfirst)
     return [way[codes] for way in ways], dated
@@ -35,37 +38,43 @@ def _typed_readings(cells: Cells, name: str, dayfirst: bool | None) -> tuple[lis
     text = cells.text(name)
     if text.dropna().str.fullmatch(r"[-+]?[\d ]*[.,]?\d*").all():
         return [cells.numbers(name)[:, 0]], False
-    if (numbered := text.dropna().str.extract(_NUMBERED))["word"].str.lower().nunique(dropna=False) == 1 and numbered[
-        "word"
-    ].notna().all():
-        return [numbered["number"].astype(float).reindex(text.index).to_numpy()], False  # such as "visit 3"
-    dates = pd.to_datetime(text.astype(object), format="ISO8601", utc=True, errors="coerce")
-    rest = text[dates.isna() & text.notna()]
+    numbered = text.dropna().str.extract(_NUMBERED)  # such as "visit 3"
+    if numbered["word"].notna().all() and numbered["word"].str.lower().nunique() == 1:
+        return [numbered["number"].astype(float).reindex(text.index).to_numpy()], False
+    short = text.str.extract(_SHORT_DATE).dropna()
+    is_short = text.index.isin(short.index)
     ways = []
-    for first in _day_orders(cells, name, rest) if dayfirst is None else [dayfirst]:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
-            others = pd.to_datetime(rest.astype(object), format="mixed", dayfirst=first, utc=True, errors="coerce")
-        cells.refuse(
-            name, others.isna(), "is neither a number nor a date; if it is a label, give the order with values="
-        )
-        days = _days(dates)
-        days[text.index.get_indexer(rest.index)] = _days(others)
+    for first in _day_orders(cells, name, short, dayfirst):
+        days = np.empty(len(text))
+        days[is_short] = _days(text[is_short].astype(object), first)
+        # With dayfirst=True, pandas may read 2024-01-05 as the first of May.
+        days[~is_short] = _days(text[~is_short].astype(object))
+        unread = np.isnan(days) & text.notna()
+        cells.refuse(name, unread, "is neither a number nor a date; if it is a label, give the order with values=")
         ways.append(days)
     return ways, True
 
 
-def _day_orders(cells: Cells, name: str, text: Any) -> list[bool]:
-    parts = text.str.extract(_SHORT_DATE).dropna()
-    if parts.empty:
-        return [False]
-    day_first, month_first = (parts[part].astype(int) > 12 for part in ("first", "second"))
+def _day_orders(cells: Cells, name: str, short: Any, stated: bool | None) -> list[bool]:
+    """Whether the day is first in dates like 01/02/2024: each answer that all of them allow."""
+    # To pandas, dayfirst= is only a hint: it turns round any one date that does not fit, without a word.
+    day_first = short["first"].astype(int) > 12
+    month_first = short["second"].astype(int) > 12
+    if stated is not None:
+        cells.refuse(name, month_first if stated else day_first, f"does not fit dayfirst={stated}")
+        return [stated]
     if day_first.any():
         cells.refuse(name, month_first, "has the month first, where other dates have the day first")
-    if day_first.any() or month_first.any():
-        return [bool(day_first.any())]
-    return [True] if (parts["mark"] == ".").all() else [True, False]
+        return [True]
+    if month_first.any():
+        return [False]
+    return [True] if (short["mark"] == ".").all() else [True, False]
 
 
-def _days(dates: Any) -> Array:
-    return np.array((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.float64)
+def _days(column: Any, dayfirst: bool = False) -> Array:
+    """Dates, or their text, as days since 1970; NaN for anything else."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        dates = pd.to_datetime(column, format="mixed", dayfirst=dayfirst, utc=True, errors="coerce")
+    dates = dates.where(dates.dt.year > 1)  # pandas puts "May" and "1st" in the year 1
+    return np.asarray((dates - _EPOCH) / _DAY, np.float64)

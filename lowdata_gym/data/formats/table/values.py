@@ -9,9 +9,10 @@ import pandas as pd
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, LowDataError, Space, columns
-from lowdata_gym.core.names import MISSING, label_key
+from lowdata_gym.core.names import MISSING
 from lowdata_gym.data.formats.steps import Account
-from lowdata_gym.data.formats.table.cells import NUMBER, Cells
+from lowdata_gym.data.formats.table.cells import Cells, spelt_once, undeclared
+from lowdata_gym.data.formats.table.numerals import NUMBER
 from lowdata_gym.data.formats.table.roles import Roles, normal
 
 _MOST_LABELS = 1000  # of a covariate that takes a column for each; and of whole numbers that pass for actions
@@ -50,8 +51,7 @@ def covariate(
 
 def _labels_of(cells: Cells, names: Sequence[str]) -> list[str]:
     """The labels in some columns, in order, with one spelling of each."""
-    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
-    return [spellings[key] for key in sorted(spellings)]
+    return spelt_once(label for name in names for label in cells.labels(name)[1])
 
 
 def _labelled(cells: Cells, sides: Sequence[str], account: Account, alone: bool) -> Covariate:
@@ -104,13 +104,13 @@ def actions(
 ) -> tuple[list[Array], Space]:
     """The actions in the columns of each stage, shape (n, d) with NaN where missing, and their one space."""
     names = [name for stage in stages for name in stage]
-    listed = [str(label) for label in declared] if isinstance(declared, list | tuple) else None
+    listed = list(map(_as_label, declared)) if isinstance(declared, list | tuple) else None
     if len(names) == len(stages) and (listed or any(map(cells.is_labels, names))):
         labels = listed or _action_labels(cells, names, account)
         account.metadata["action_labels"] = labels
         if all(re.fullmatch(NUMBER, label) for label in labels):
-            account.note("The actions are numbered from 0 in their declared order; only ld.rule gives them by label.")
-        codes = [cells.labels(name, labels)[0][:, None] for name in names]
+            account.note(f"The actions are {_numbering(labels)}. A plain function gives the first number of a pair.")
+        codes = [_action_codes(cells, name, labels)[:, None] for name in names]
         return codes, declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
     found = [beside([cells.numbers(name) for name in stage]) for stage in stages]
     if len({block.shape[1] for block in found}) > 1:
@@ -132,9 +132,28 @@ def _action_labels(cells: Cells, names: list[str], account: Account) -> list[str
             f"{names[0]!r} holds {', '.join(labels[:20])} and {marks[0]}, which may be an action or mean that it is "
             "missing; list all the actions in action_space=[labels]."
         )
-    numbering = ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
-    account.note(f"The actions are guessed to be {numbering}; declare them with action_space=[labels].")
+    account.note(f"The actions are guessed to be {_numbering(labels)}; declare them with action_space=[labels].")
     return labels
+
+
+def _as_label(declared: object) -> str:
+    return str(declared).removesuffix(".0") if isinstance(declared, float | np.floating) else str(declared)
+
+
+def _numbering(labels: list[str]) -> str:
+    return ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
+
+
+def _action_codes(cells: Cells, name: str, labels: list[str]) -> Array:
+    """Each cell's number among the labels, NaN if missing. Doses match by value, so 5.0 is 5 and 2,5 is 2.5."""
+    doses = pd.Index([float(label) if re.fullmatch(NUMBER, label) else np.nan for label in labels])
+    are_doses = np.isfinite(doses).all() and doses.is_unique
+    if not are_doses or name in cells.values or cells.is_labels(name):
+        return cells.labels(name, labels)[0]
+    given = cells.numbers(name)
+    codes = doses.astype(given.dtype).get_indexer(given[:, 0])
+    cells.refuse(name, ((codes < 0) | (given.shape[1] > 1)) & ~cells.gaps(name), undeclared(labels))
+    return np.where(codes < 0, np.nan, codes)
 
 
 def rewards(cells: Cells, roles: Roles, account: Account) -> Array:
