@@ -38,8 +38,8 @@ class Cells:
         Text is slow to interpret, and names, dates and labels recur.
         """
         if name not in self._thinned:
-            codes, first_rows = _factorized(self.frame[name])
-            self._thinned[name] = codes, Cells(self.frame[[name]].iloc[first_rows], self._decimal, self.values)
+            codes, distinct = _factorized(self.frame[name])
+            self._thinned[name] = codes, Cells(distinct.to_frame(), self._decimal, self.values)
         return self._thinned[name]
 
     def keep(self, rows: Array) -> None:
@@ -47,10 +47,6 @@ class Cells:
         if not rows.all():
             self.frame = self.frame[rows]
             self._thinned = {}
-
-    def ends(self) -> "Cells":
-        """The first row and the last."""
-        return Cells(self.frame.iloc[[0, -1]], self._decimal, self.values)
 
     def text(self, name: str, meant: Collection[str] = ()) -> Any:
         """A column as trimmed text, with None for a missing value. A mark such as NA is one, unless it is `meant`."""
@@ -88,9 +84,11 @@ class Cells:
 
     def as_it_is(self, name: str, rows: Any) -> tuple[Array, Array]:
         """On some rows, a column's numbers, arrays or text, and its gaps."""
+        if (plain := self.plain_numbers(name)) is not None:
+            plain = plain[rows]
+            return plain, np.isnan(plain)
         if self.holds_arrays(name) or pd.api.types.is_numeric_dtype(self.frame[name]):
-            plain = self.plain_numbers(name)
-            return (self.frame[name].to_numpy() if plain is None else plain)[rows], self.gaps(name)[rows]
+            return self.frame[name].to_numpy()[rows], self.gaps(name)[rows]
         codes, distinct = self.thinned(name)
         codes = codes[rows]
         if (numbers := distinct.whole_numbers(name)) is not None:
@@ -115,7 +113,9 @@ class Cells:
         column = self.frame[name]
         if not pd.api.types.is_numeric_dtype(column) or name in self.values:
             return None
-        return np.asarray(column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64, na_value=np.nan))
+        if column.dtype in (np.float32, np.float64):
+            return np.asarray(column)
+        return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
 
     def holds_arrays(self, name: str) -> bool:
         """Whether a DataFrame's column has a list or an array in each cell."""
@@ -125,7 +125,8 @@ class Cells:
     def numbers(self, name: str) -> Array:
         """A column of numbers or of vectors, as shape (n, d) with NaN for missing values."""
         block = self._numbers(name)
-        self.refuse(name, np.isinf(block.T).any(axis=0), "is infinite; correct it, or leave it blank")
+        if np.isinf(block).any():
+            self.refuse(name, np.isinf(block).any(axis=1), "is infinite; correct it, or leave it blank")
         return block
 
     def _numbers(self, name: str) -> Array:
@@ -221,17 +222,16 @@ def undeclared(labels: list[str]) -> str:
     return f"is not among the declared labels {', '.join(labels[:20])}"
 
 
-def _factorized(column: Any) -> tuple[Array, Array]:
-    """Each row's number among the distinct cells, and the first row that has each."""
-    rows = np.arange(len(column))
+def _factorized(column: Any) -> tuple[Array, Any]:
+    """Each row's number among the distinct cells, and those cells, each on the first row that has it."""
+    lengths = None
     # Ids come in runs, and comparing neighbours is faster than hashing them all.
     if column.dtype == TEXT and column[:_PEEKED].nunique() < _PEEKED // 2:
         differs = (column.array[1:] != column.array[:-1]).fillna(True)
-        rows = np.flatnonzero(np.append(True, differs))
-    in_runs = len(rows) < len(column)
-    codes, distinct = (column.iloc[rows] if in_runs else column).factorize(use_na_sentinel=False)
+        starts = np.append(True, differs)
+        lengths = np.diff(np.flatnonzero(starts), append=len(column))
+        column = column[starts]
+    codes, distinct = column.factorize(use_na_sentinel=False)
     first_rows = np.zeros(len(distinct), np.int64)
-    first_rows[codes[::-1]] = rows[::-1]
-    if in_runs:
-        codes = codes.repeat(np.diff(rows, append=len(column)))
-    return codes, first_rows
+    first_rows[codes[::-1]] = np.arange(len(codes))[::-1]
+    return codes if lengths is None else codes.repeat(lengths), column.iloc[first_rows]

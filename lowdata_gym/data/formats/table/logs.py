@@ -39,7 +39,7 @@ def _in_time(cells: Cells, roles: Roles, options: Options, account: Account) -> 
     _settle_roles(cells, roles, options)
     is_paired = bool(roles["observations"] and not roles["next_observations"])
     if is_paired:
-        idle = [cells.ends().gaps(roles[role][0]) for role in ("actions", "rewards", "costs") if roles[role]]
+        idle = [cells.gaps(roles[role][0])[[0, -1]] for role in ("actions", "rewards", "costs") if roles[role]]
         if doubts.are_subjects(cells, roles, options, bool(np.all(idle, axis=0).any())):
             account.note(f"{roles['episode'][0]!r} never repeats, so each row is a subject with one decision.")
             roles["time"] = []
@@ -61,7 +61,7 @@ def _in_time(cells: Cells, roles: Roles, options: Options, account: Account) -> 
     if roles["probabilities"]:
         table["probabilities"] = values.probabilities(cells, roles["probabilities"][0], actions, action_space)
     ordered = order(cells, roles, options, blank(actions) & blank(rewards), account)
-    table = rows.rows_of(table, ordered.rows)
+    rows.select(table, ordered.rows)
     if roles["observations"]:
         ends = np.zeros(len(actions), bool)
         ends[ordered.rows] = np.roll(ordered.begins, -1)
@@ -78,13 +78,16 @@ def _data_rows(frame: Any, roles: Roles) -> Any:
     """The table without its empty rows and repeats of the header."""
     suspects = frame
     for name in (name for names in roles.values() for name in names):
-        empty = (column := suspects[name]).isna()
+        column = suspects[name]
+        empty = column.isna()
         if not pd.api.types.is_numeric_dtype(column):
             empty |= column.astype(str).str.strip().isin(["", name])
-        suspects = suspects.iloc[np.flatnonzero(empty)]
+        if len(frame) and not empty.any():
+            return frame
+        suspects = suspects[empty]
     if len(suspects) == len(frame):
         raise LowDataError("The table has a header and no rows.")
-    return frame.drop(index=suspects.index) if len(suspects) else frame
+    return frame.drop(index=suspects.index)
 
 
 def _refuse_repeated_subjects(cells: Cells, roles: Roles, options: Options) -> None:
@@ -110,10 +113,11 @@ def _settle_roles(cells: Cells, roles: Roles, options: Options) -> None:
 
 
 def _end_flags(cells: Cells, roles: Roles, account: Account) -> rows.Table:
-    terminated, truncated = (
-        cells.flags(roles[role][0]) if roles[role] else np.zeros(len(cells.frame), bool)
-        for role in ("terminations", "truncations")
-    )
+    def flags(role: str) -> Array:
+        return cells.flags(roles[role][0]) if roles[role] else np.zeros(len(cells.frame), bool)
+
+    terminated = flags("terminations")
+    truncated = flags("truncations")
     if any("done" in normal(name) for name in roles["terminations"]):
         terminated = terminated & ~truncated
         if not roles["truncations"]:
@@ -122,7 +126,7 @@ def _end_flags(cells: Cells, roles: Roles, account: Account) -> rows.Table:
             )
     if any("done" in normal(name) for name in roles["truncations"]):
         truncated = truncated & ~terminated
-    dropouts = {"dropouts": cells.flags(roles["dropouts"][0])} if roles["dropouts"] else {}
+    dropouts = {"dropouts": flags("dropouts")} if roles["dropouts"] else {}
     return {"terminations": terminated, "truncations": truncated, **dropouts}
 
 

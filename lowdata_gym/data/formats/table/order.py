@@ -14,6 +14,7 @@ from lowdata_gym.data.formats.table.cells import MISSING, Cells
 from lowdata_gym.data.formats.table.options import Options
 from lowdata_gym.data.formats.table.roles import MAYBE_TIME, STEP, Roles, normal
 from lowdata_gym.data.formats.table.rows import Rows
+from lowdata_gym.data.formats.table.values import is_whole
 
 _LONGEST_NUMBER = 40  # digits of an id; so padded, ids sort as numbers do
 
@@ -48,7 +49,7 @@ def order(cells: Cells, roles: Roles, options: Options, closing: Array, account:
     name = roles["time"][0]
     ways, dated = times.readings(cells, name, options.dayfirst)
     time = ways[0]
-    whole = not dated and not (time > np.floor(time)).any()
+    whole = not dated and is_whole(time)
     counts = whole and bool(re.fullmatch(STEP, normal(name)))
     paired = bool(roles["observations"] and not roles["next_observations"])
     if not roles["episode"] and whole and roles["observations"] and pd.Series(time).dropna().duplicated().any():
@@ -84,7 +85,7 @@ def _is_time(cells: Cells, name: str, subjects: Array) -> bool:
         return not repeats and not cells.gaps(name).any()
     if normal(name) != "t" or (time := cells.plain_numbers(name)) is None:
         return True
-    counts = not (time > np.floor(time)).any() and np.nanmin(time) <= 1
+    counts = is_whole(time) and np.nanmin(time) <= 1
     rows = _by_subject(subjects)
     if counts or not ((np.diff(time[rows]) <= 0) & ~changes(subjects[rows])[1:]).any():
         return True
@@ -95,20 +96,26 @@ def _is_time(cells: Cells, name: str, subjects: Array) -> bool:
 
 def subjects_of(cells: Cells, names: list[str]) -> Array:
     """A number for each row's subject, in the sorted order of their ids. Ids are text, so 007 is not 7."""
-    subjects = np.zeros(len(cells.frame), np.int64)
-    for name in names:
-        codes, distinct = cells.thinned(name)
-        if (numbers := distinct.whole_numbers(name)) is not None:
-            ranks = np.unique(numbers, return_inverse=True)[1]
-        else:
-            ids = distinct.text(name, MISSING)
-            distinct.refuse(name, ids.isna(), "is blank; give every row its episode")
-            _refuse_two_spellings(ids.drop_duplicates(), name)
-            ranks = pd.factorize(
-                ids.str.rjust(_LONGEST_NUMBER, "0") + ids if ids.str.isdigit().all() else ids, sort=True
-            )[0]
-        subjects = subjects * (ranks.max() + 1) + ranks[codes]
+    if not names:
+        return np.zeros(len(cells.frame), np.int64)
+    subjects = _ranks(cells, names[0])
+    for name in names[1:]:
+        ranks = _ranks(cells, name)
+        subjects = subjects * (ranks.max() + 1) + ranks
     return subjects
+
+
+def _ranks(cells: Cells, name: str) -> Array:
+    """Each row's place among the sorted ids of one column."""
+    codes, distinct = cells.thinned(name)
+    ids: Any = distinct.whole_numbers(name)
+    if ids is None:
+        ids = distinct.text(name, MISSING)
+        distinct.refuse(name, ids.isna(), "is blank; give every row its episode")
+        _refuse_two_spellings(ids.drop_duplicates(), name)
+        if ids.str.isdigit().all():
+            ids = ids.str.rjust(_LONGEST_NUMBER, "0") + ids
+    return np.asarray(pd.factorize(ids, sort=True)[0][codes])
 
 
 def _refuse_two_spellings(ids: Any, name: str) -> None:

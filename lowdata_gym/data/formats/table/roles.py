@@ -89,10 +89,10 @@ def assign(names: Sequence[str], options: Options) -> Roles:
         )
     if "next_observations" not in roles:
         roles["next_observations"] = _partners(roles["observations"], successors)
-    elif (by_state := {_NEXT.sub("", normal(n)): n for n in roles["next_observations"]}).keys() == set(
-        map(normal, roles["observations"])
-    ):
-        roles["next_observations"] = [by_state[normal(name)] for name in roles["observations"]]
+    else:
+        by_state = {_NEXT.sub("", normal(name)): name for name in roles["next_observations"]}
+        if by_state.keys() == set(map(normal, roles["observations"])):
+            roles["next_observations"] = [by_state[normal(name)] for name in roles["observations"]]
     _check(roles, names)
     return roles
 

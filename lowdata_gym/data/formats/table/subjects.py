@@ -82,7 +82,8 @@ def read(cells: Cells, stages: Sequence[Roles], options: Options, account: Accou
     if probabilities is not None:
         table["probabilities"] = probabilities[..., None]
     table = {name: block.reshape(count * horizon, *block.shape[2:]) for name, block in table.items()}
-    if early := int((~(present & ends & ~np.isnan(rewards)).any(axis=1)).sum()) * (horizon > 1):
+    early = np.count_nonzero(~present[:, -1] | np.isnan(rewards[:, -1]))
+    if early and horizon > 1:
         account.note(f"{early:,} of {count:,} subjects have no last outcome, and count as dropouts.")
     kept = complete(table, present.ravel(), account)
     return Read(table, kept, np.arange(count).repeat(horizon), space, action_space)

@@ -61,7 +61,8 @@ def _labelled(cells: Cells, sides: Sequence[str], account: Account, alone: bool)
         raise LowDataError(f"{name!r} has {len(labels):,} labels, and the limit beside other columns is 1,000.")
     account.metadata.setdefault("observation_labels", {})[name] = labels
     how = "numbered from 0" if alone else "one column of 0 or 1 each"
-    account.note(f"The labels in {name!r} are {how}: {', '.join(labels[:20])}{', …' * (len(labels) > 20)}.")
+    more = ", …" if len(labels) > 20 else ""
+    account.note(f"The labels in {name!r} are {how}: {', '.join(labels[:20])}{more}.")
     codes = [cells.labels(side, labels)[0][:, None] for side in sides]
     if alone:
         return Covariate([name], codes)
@@ -118,8 +119,8 @@ def actions(
     if declared is not None:
         return found, space_for(cells, names, found, declared)
     few = bandit or all(np.fmax.reduce(np.abs(block), axis=None, initial=0) < _MOST_LABELS for block in found)
-    discrete = found[0].shape[1] == 1 and few and all(map(_whole, found))
-    space = space_for(cells, names, found, "discrete" if discrete else "continuous")
+    discrete = found[0].shape[1] == 1 and few and all(map(is_whole, found))
+    space = _discrete_space(found) if discrete else columns.space_of(*found)
     account.note(f"The action space is guessed to be {space}; declare it with action_space=.")
     return found, space
 
@@ -199,9 +200,7 @@ def space_for(cells: Cells, names: list[str], blocks: list[Array], declared: Any
     if isinstance(declared, str):
         if declared == "continuous":
             return columns.space_of(*blocks)
-        ends = (extreme.reduce(part, axis=0, initial=0) for part in blocks for extreme in (np.fmin, np.fmax))
-        axes = list(map(columns.space_of, np.array(list(ends)).astype(np.int64).T))
-        declared = axes[0] if len(axes) == 1 else spaces.Tuple(axes)
+        declared = _discrete_space(blocks)
     if not isinstance(declared, spaces.Space) or _width(declared) != block.shape[1]:
         raise LowDataError(f"{', '.join(names)} hold {block.shape[1]} numbers a row, which does not fit {declared!r}.")
     outside = np.zeros(len(block), bool)
@@ -214,22 +213,31 @@ def space_for(cells: Cells, names: list[str], blocks: list[Array], declared: Any
     return declared
 
 
+def _discrete_space(blocks: list[Array]) -> Space:
+    lowest = [np.fmin.reduce(block, axis=0, initial=0) for block in blocks]
+    highest = [np.fmax.reduce(block, axis=0, initial=0) for block in blocks]
+    axes = [columns.space_of(ends) for ends in np.array(lowest + highest).astype(np.int64).T]
+    return axes[0] if len(axes) == 1 else spaces.Tuple(axes)
+
+
 def beside(blocks: Sequence[Array]) -> Array:
     """Columns side by side. They stay column by column in memory, as they came, which saves a slow shuffle."""
-    return np.concatenate([block.T for block in blocks]).T
+    return blocks[0] if len(blocks) == 1 else np.concatenate([block.T for block in blocks]).T
 
 
 def blank(block: Array) -> Array:
     """The rows of a block that lack a number."""
-    return np.asarray(np.isnan(block.T).any(axis=0))
+    gaps = np.isnan(block.T)
+    return np.asarray(gaps[0] if len(gaps) == 1 else gaps.any(axis=0))
+
+
+def is_whole(numbers: Array) -> bool:
+    """Whether all the numbers that are not missing are whole."""
+    return not (numbers > np.floor(numbers)).any()
 
 
 def _width(space: Space) -> int:
     return sum(map(_width, columns.members(space).values())) or int(np.prod(space.shape or ()))
-
-
-def _whole(block: Array) -> bool:
-    return not (block > np.floor(block)).any()
 
 
 def _numbered_states(name: str, blocks: list[Array]) -> bool:
@@ -237,5 +245,5 @@ def _numbered_states(name: str, blocks: list[Array]) -> bool:
     block = blocks[0]
     plain = re.fullmatch("state|s|obs|observations?|state_(id|index)", normal(name))
     return bool(
-        plain and block.shape[1] == 1 and all(map(_whole, blocks)) and 2 * len(pd.unique(block[:, 0])) <= len(block)
+        plain and block.shape[1] == 1 and all(map(is_whole, blocks)) and 2 * len(pd.unique(block[:, 0])) <= len(block)
     )

@@ -15,8 +15,10 @@ _FEWEST_REPEATING = 5  # subjects; fewer may have earned the same at every visit
 
 
 def paired(table: Table, ordered: Order, roles: Roles, options: Options, account: steps.Account) -> Array:
-    """Give the rows of `table` their next states, end flags and steps. Returns those that are transitions."""
-    idle = blank(table["actions"]) & blank(table["rewards"])
+    """Give the rows of `table` their successors, end flags and steps. Returns those that are transitions."""
+    no_action = blank(table["actions"])
+    no_reward = blank(table["rewards"])
+    idle = no_action & no_reward
     if roles["episode"]:
         _flag_last_rows_only(table, ordered.begins)
     flagged = table["terminations"] | table["truncations"]
@@ -24,21 +26,23 @@ def paired(table: Table, ordered: Order, roles: Roles, options: Options, account
     ends = np.roll(begins, -1)
     if options.blank_action == "repeat":
         _repeat_actions(table, begins, ends & (idle | (options.reward_row in ("next", "end"))))
-    late = False
-    if _on_next_row("action", blank(table["actions"]), begins, options.action_row):
-        account.drop(begins & ~blank(table["actions"]), "an action on a first row has no state before it")
+        no_action = blank(table["actions"])
+    late = _on_next_row("action", no_action, begins, options.action_row)
+    if late:
+        account.drop(begins & ~no_action, "an action on a first row has no state before it")
         _from_next_row(table, ("actions", "probabilities"), ends, account)
-        late = True
+        no_action = blank(table["actions"])
     if options.reward_row is None:
-        _ask_about_one_outcome(table, begins)
-        _ask_about_last_outcomes(table, begins)
+        _ask_about_one_outcome(table["rewards"][:, 0], no_action, begins)
+        _ask_about_last_outcomes(no_reward, no_action, begins)
     if options.reward_row == "end":
         outcome_at_the_end(table, begins)
-    elif _on_next_row("reward", blank(table["rewards"]), begins, options.reward_row):
-        account.drop(ends & ~blank(table["actions"]), "the reward would be on a row after the last")
+        no_reward = blank(table["rewards"])
+    elif _on_next_row("reward", no_reward, begins, options.reward_row):
+        account.drop(ends & ~no_action, "the reward would be on a row after the last")
         _from_next_row(table, ("rewards",), ends, account)
         late = True
-    final_state = ends & (late | (~begins & blank(table["actions"]) & blank(table["rewards"])))
+    final_state = ends if late else ends & ~begins & no_action & no_reward
 
     table["timesteps"] = timesteps(begins, ordered)
     mark_ends(table, begins, ordered, options, account)
@@ -47,8 +51,7 @@ def paired(table: Table, ordered: Order, roles: Roles, options: Options, account
     for name in ("terminations", "truncations"):  # a flag on a final state belongs to the step into it
         table[name] = table[name] & ~final_state | np.roll(table[name] & final_state & ~begins, -1)
     cut = np.roll(ordered.after_gap, -1) & ~ends
-    table["next_observations"] = np.roll(table["observations"], -1, axis=0)
-    table["next_observations"][np.flatnonzero(ends | cut)] = np.nan
+    table["leads_on"] = ~ends & ~cut
     account.drop(ends & ~final_state & ~table["terminations"], steps.NO_NEXT_STATE)
     account.drop(cut, "the time column shows that the row after it is missing (see max_gap=)")
     return complete(table, ~final_state & ~cut & (~ends | table["terminations"]), account)
@@ -59,7 +62,8 @@ def mark_ends(table: Table, begins: Array, ordered: Order, options: Options, acc
     dropouts = table.pop("dropouts", None)
     if options.last_visit not in ("terminated", "complete") and dropouts is None:
         return
-    episode, last_rows = begins.cumsum() - 1, np.flatnonzero(np.roll(begins, -1))
+    episode = begins.cumsum() - 1
+    last_rows = np.flatnonzero(np.roll(begins, -1))
     left = np.zeros(len(last_rows), bool) if dropouts is None else np.bincount(episode, dropouts) > 0
     table["terminations"][last_rows[left]] = False
     left |= table["truncations"][last_rows]
@@ -85,15 +89,21 @@ def timesteps(begins: Array, ordered: Order) -> Array:
     place = steps.positions(begins)
     if ordered.counter is None:
         return place
-    rows, counter = np.arange(len(begins)), ordered.counter
+    counter = ordered.counter
     if (counter == -1).all():
         return np.full(len(begins), -1)  # our own mark for unknown steps
     if not ordered.after_gap.any():
         return place
-    timed = np.maximum.accumulate(np.where(np.isnan(counter) & ~begins, 0, rows))
+    rows = np.arange(len(begins))
+    timed = _latest(~np.isnan(counter) | begins)
     counter = counter[timed] + rows - timed
     origin = counter[rows - place]
     return np.where(np.isnan(counter - origin), place, counter - origin).astype(np.int64)
+
+
+def _latest(marked: Array) -> Array:
+    """For each row, the last marked row up to it. The first row is marked."""
+    return np.asarray(np.flatnonzero(marked)[marked.cumsum() - 1])
 
 
 def _episode_beginnings(begins: Array, idle: Array, flagged: Array, identified: bool) -> Array:
@@ -115,11 +125,12 @@ def _flag_last_rows_only(table: Table, begins: Array) -> None:
             table[name] = flags & np.roll(begins, -1)
 
 
-def _ask_about_last_outcomes(table: Table, begins: Array) -> None:
+def _ask_about_last_outcomes(no_reward: Array, no_action: Array, begins: Array) -> None:
     """Raise if there is an outcome at every visit, and so one more than there are actions."""
-    ends, rewarded = np.roll(begins, -1), ~blank(table["rewards"])
-    firsts, lasts = begins & ~ends, ends & ~begins
-    if lasts.any() and rewarded[firsts].mean() > 0.5 and (rewarded & blank(table["actions"]))[lasts].mean() > 0.5:
+    ends = np.roll(begins, -1)
+    firsts = begins & ~ends
+    lasts = ends & ~begins
+    if lasts.any() and no_reward[firsts].mean() < 0.5 and (~no_reward & no_action)[lasts].mean() > 0.5:
         raise LowDataError(
             "Subjects have an outcome at their last visit, and no action. Give reward_row='next' if each outcome "
             "follows the previous visit's action, or 'same' to leave the last ones out."
@@ -128,8 +139,8 @@ def _ask_about_last_outcomes(table: Table, begins: Array) -> None:
 
 def _repeat_actions(table: Table, begins: Array, final_state: Array) -> None:
     """Fill each blank action with the subject's last. Going on is no decision, so its probability is 1."""
-    rows, repeats = np.arange(len(begins)), blank(table["actions"]) & ~begins & ~final_state
-    table["actions"] = table["actions"][np.maximum.accumulate(np.where(repeats, 0, rows))]
+    repeats = blank(table["actions"]) & ~begins & ~final_state
+    table["actions"] = table["actions"][_latest(~repeats)]
     if "probabilities" in table:
         table["probabilities"] = np.where(repeats[:, None], 1, table["probabilities"])
 
@@ -146,7 +157,8 @@ def _on_next_row(role: str, is_blank: Array, begins: Array, stated: str | None) 
     ends = np.roll(begins, -1)
     if stated is not None or not (begins & ~ends).any():
         return stated == "next"
-    first, last = is_blank[begins & ~ends].mean() > 0.5, is_blank[ends & ~begins].mean() > 0.5
+    first = is_blank[begins & ~ends].mean() > 0.5
+    last = is_blank[ends & ~begins].mean() > 0.5
     if first and last:
         raise LowDataError(
             f"Episodes leave the {role} blank on both their first and their last row; give {role}_row='same' if "
@@ -155,20 +167,18 @@ def _on_next_row(role: str, is_blank: Array, begins: Array, stated: str | None) 
     return bool(first)
 
 
-def _ask_about_one_outcome(table: Table, begins: Array) -> None:
+def _ask_about_one_outcome(rewards: Array, no_action: Array, begins: Array) -> None:
     """Raise if subjects with several decisions have one outcome each, be it given once or on every row."""
-    firsts, rewards = np.flatnonzero(begins), table["rewards"][:, 0]
-    several = np.add.reduceat(~blank(table["actions"]), firsts, dtype=np.int64) > 1
-    if not several.any():
+    firsts = np.flatnonzero(begins)
+    # This runs for most tables, and reduceat is several times faster than groupby.
+    several = np.add.reduceat(~no_action, firsts, dtype=np.int64) > 1
+    lowest = np.fmin.reduceat(rewards, firsts)[several]
+    highest = np.fmax.reduceat(rewards, firsts)[several]
+    if not several.any() or (lowest < highest).any():
         return
     given = np.add.reduceat(~np.isnan(rewards), firsts, dtype=np.int64)[several]
-    lowest, highest = (extreme.reduceat(rewards, firsts)[several] for extreme in (np.fmin, np.fmax))
     once = (given <= 1).all() and (given == 1).any() and (len(given) > 1 or not np.isnan(rewards[-1]))
-    repeated = (
-        (given > 1).sum() >= _FEWEST_REPEATING
-        and not (lowest < highest).any()
-        and len(pd.unique(lowest[given > 1])) > 1
-    )
+    repeated = (given > 1).sum() >= _FEWEST_REPEATING and len(pd.unique(lowest[given > 1])) > 1
     if once or repeated:
         raise LowDataError(
             "Each subject has several actions and one outcome. Give reward_row='end' if it came after the last action; "
@@ -178,14 +188,16 @@ def _ask_about_one_outcome(table: Table, begins: Array) -> None:
 
 def outcome_at_the_end(table: Table, begins: Array) -> None:
     """Pay each subject's one outcome for the last action, and nothing before. A subject with one has finished."""
-    firsts, last_rows = np.flatnonzero(begins), np.flatnonzero(np.roll(begins, -1))
-    outcomes, highest = (extreme.reduceat(table["rewards"][:, 0], firsts) for extreme in (np.fmin, np.fmax))
+    last_rows = np.flatnonzero(np.roll(begins, -1))
+    by_subject = pd.Series(table["rewards"][:, 0]).groupby(begins.cumsum())
+    outcomes = by_subject.min().to_numpy()
+    highest = by_subject.max().to_numpy()
     if (differs := np.flatnonzero(outcomes < highest)).size:
         raise LowDataError(
             f"With reward_row='end' each subject has one outcome, and one has both {outcomes[differs[0]]:g} and "
             f"{highest[differs[0]]:g}; leave the others blank."
         )
-    closes_idle = blank(table["actions"])[last_rows] & (last_rows > firsts)
+    closes_idle = blank(table["actions"])[last_rows] & ~begins[last_rows]
     finished = ~np.isnan(outcomes)
     rewards = np.zeros(len(begins))
     rewards[last_rows] = np.nan
