@@ -70,6 +70,8 @@ def means(data):
         ("id,x,a,y,q / " + " / ".join(f"{i // 4},{i},0,{i},{i % 4 == 3}" for i in range(20)), {}, "terminations='q'"),
         ("id,nr,x,a,y / 1,2,6,1,9 / 1,1,5,0,0", {}, "time='nr'"),
         ("t,x,a,y / 21.5,0,0,0 / 19.5,1,0,0 / 20,2,,", {}, "time='t'"),
+        ("id,x,a,y / 1,50,0,3 / 2,61,1,5 / Total,111,1,8", {}, "Row 4 holds the total or mean of 'y'"),
+        ("id,x,a,y / 1,5,0,1 / 2,6,1,2 / 3,7,1,2 / Mean:,6,0.67,1.67 / See notes", {}, "Row 5 holds the total"),
         ("1,2,3 / 4,5,6", {}, "no header row"),
         ("id,x,a,y,p / 1,1,0,0,1.5", {"probabilities": "p"}, "Row 2, column 'p'"),
         ("id,x,a,y / 1,5,0,1 / 1,6,0,2", {"constant": "x"}, "Row 3, column 'x'"),
@@ -139,6 +141,11 @@ def test_values_constants_costs_and_probabilities():
     )
     assert (states(data), data.rewards.tolist()) == ([50, 50, 61, 61], [-5, 0, 0, -5])
     assert (data.probabilities.tolist(), data.observation_names) == ([0.2, 0.8, 0.5, 1], ("age", "x"))
+
+
+@pytest.mark.parametrize("body", ["poor,0,1 / good,0,3 / average,1,7", "average,0,1 / good,0,3 / average,1,2"])
+def test_a_label_is_no_row_of_totals(body):
+    assert len(load(f"x,a,y / {body}", **XAY, one_step=True)) == 3
 
 
 def test_a_probability_goes_with_its_action():
@@ -222,6 +229,18 @@ def test_a_rule_speaks_in_names(lowdata):
     ):
         with pytest.raises(ld.LowDataError, match=cause):
             lb.mfmc(data, ld.Problem.of(data), ld.rule(wrong))
+
+
+def test_doses_as_labels(lowdata):
+    rows = " / ".join(f"{i},{i % 3 * 5},{i % 3 * 5}" for i in range(30))
+    data = load(f"x,a,y / {rows}", **XAY, one_step=True, action_space=[0, 5, 10])
+    problem = ld.Problem.of(data)
+    for policy in (ld.rule(lambda s: 5), ld.rule(lambda s: "5"), lambda s: "5", lambda s: 1, ["5"], [1]):
+        assert lb.knn_fqi_pe(data, problem, policy).value == pytest.approx(5)
+    with pytest.raises(ld.LowDataError, match="no action called '1'"):
+        lb.knn_fqi_pe(data, problem, ld.rule(lambda s: "1"))
+    ld.save(data, "a.h5")
+    assert json.loads(lowdata("evaluate", "a.h5", "--policy", "5", "--json"))["value"] == pytest.approx(5, abs=0.05)
 
 
 def test_the_summary(lowdata):

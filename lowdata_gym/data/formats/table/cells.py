@@ -147,7 +147,8 @@ class Cells:
         text = numerals.plain(self.text(name).str.lower())
         if numerals.are_vectors(text):
             entries = numerals.entries(text)
-            return self._block(name, entries.list.len(), self._parsed(name, entries.explode()))
+            sizes = entries.groupby(level=0).size()  # in pandas 2.2, list.len() loses the row numbers
+            return self._block(name, sizes, self._parsed(name, entries))
         text = numerals.unspaced(text)
         mark = numerals.decimal_mark(text) or self._decimal
         if mark is None:

@@ -17,6 +17,9 @@ _ENDING = (
     "|drop(ped)?_?out|censored|withdr.wn?)(_.*)?"
 )
 _CHANCE = 0.01  # a column that is true only on last rows is no accident, if so few would be
+_SUMMARY = r"(grand_)?totals?|sums?|means?|averages?"
+_FOOTER = 5  # rows, in which to look for totals
+_ROUNDING = 0.01  # of a total as a sheet shows it
 
 
 def are_subjects(cells: Cells, roles: Roles, options: Options, has_idle_row: bool) -> bool:
@@ -40,6 +43,24 @@ def are_subjects(cells: Cells, roles: Roles, options: Options, has_idle_row: boo
         "Nothing shows whether each row leads on to the next. Give one_step=True if each is a subject with one "
         "decision, episode= if a column tells subjects apart, or episode=[] if all are the steps of one."
     )
+
+
+def refuse_totals(cells: Cells, roles: Roles) -> None:
+    """Refuse a row near the end that is called a total or a mean, and whose outcome is that of the rows above."""
+    for heading, footer in cells.frame.tail(_FOOTER).select_dtypes(exclude="number").items():
+        for row, cell in footer.items():
+            if isinstance(cell, str) and re.fullmatch(_SUMMARY, normal(cell)):
+                is_label = (cells.frame[[heading]].astype(str) == cell).sum().sum() > 1
+                if not is_label:
+                    _refuse_total(cells, roles, row)
+
+
+def _refuse_total(cells: Cells, roles: Roles, row: int) -> None:
+    for name in roles["rewards"] + roles["costs"]:
+        outcomes = pd.Series(cells.numbers(name)[:, 0], cells.frame.index)
+        above = outcomes[outcomes.index < row]
+        if len(above) > 1 and np.isclose(outcomes[row], [above.sum(), above.mean()], rtol=_ROUNDING).any():
+            raise LowDataError(f"Row {row} holds the total or mean of {name!r} in the rows above; remove it.")
 
 
 def refuse_mixed_subjects(cells: Cells, roles: Roles, ordered: Order, joined: Array) -> None:

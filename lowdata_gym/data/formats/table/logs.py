@@ -24,6 +24,7 @@ def transitions(frame: Any, options: Options, account: Account) -> Transitions:
     roles = {role: list(dict.fromkeys(name for stage in stages for name in stage[role])) for role in stages[0]}
     decimal = options.decimal or frame.attrs.get("decimal")
     cells = Cells(_data_rows(frame, roles), decimal, stated_values(names, options))
+    doubts.refuse_totals(cells, roles)
     if options.stages or options.one_step:
         _refuse_repeated_subjects(cells, roles, options)
         read = subjects.read(cells, stages, options, account)

@@ -33,10 +33,10 @@ def are_vectors(text: Any) -> bool:
 
 
 def entries(text: Any) -> Any:
-    """For each vector, the list of its entries."""
+    """The entries of all the vectors, each under the number of its row."""
     bare = text.str.replace(_WRAPPING, " ", regex=True)
     bare = bare.str.replace("true", "1").str.replace("false", "0")
-    return bare.str.replace(r"[\s,;|]+", " ", regex=True).str.strip().str.split(" ")
+    return bare.str.replace(r"[\s,;|]+", " ", regex=True).str.strip().str.split(" ").explode()
 
 
 def decimal_mark(text: Any) -> str | None:

@@ -110,7 +110,10 @@ def actions(
         labels = listed or _action_labels(cells, names, account)
         account.metadata["action_labels"] = labels
         if all(re.fullmatch(NUMBER, label) for label in labels):
-            account.note(f"The actions are {_numbering(labels)}. A plain function gives the first number of a pair.")
+            account.note(
+                f"The actions are numbered {_numbering(labels)}. In a policy, write a label as text, such as "
+                f"{labels[-1]!r}: a number may be read as a place in this list."
+            )
         codes = [_action_codes(cells, name, labels)[:, None] for name in names]
         return codes, declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
     found = [beside([cells.numbers(name) for name in stage]) for stage in stages]
