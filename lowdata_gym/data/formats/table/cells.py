@@ -54,7 +54,7 @@ class Cells:
         text = column.astype(str).where(column.notna()).astype(TEXT)
         if pd.api.types.is_float_dtype(column):
             text = text.str.removesuffix(".0")
-        if text.str.contains(r"[^!#-~]").any():  # most columns are plain already
+        if text.str.contains(r"[^ !#-~]|^ | $|  ").any():  # most columns are plain ASCII with single spaces
             text = text.str.normalize("NFKC").str.replace(r"[\s\x00-\x1f\x{200b}\x{feff}]+", " ", regex=True)
             text = text.str.strip().str.strip('"')
         return text.mask(text.str.lower().isin(set(MISSING) - {label.strip().lower() for label in meant if label}))
