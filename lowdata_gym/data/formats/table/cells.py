@@ -1,25 +1,22 @@
 """What a column's cells mean: numbers, vectors, labels or flags, however they were typed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lowdata_gym.core import Array, LowDataError
 from lowdata_gym.core.names import label_key
+from lowdata_gym.data.formats.table import numerals
 
 TEXT = pd.ArrowDtype(pa.string())
+# These are not given to read_csv as na_values=, because any of them may be a declared label or an id.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "-", "--", "—", "?", ".", "missing")
-_WORDS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
-NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)"
 _PEEKED = 1000
 _MOST_SPELLINGS = 8  # of true, false and blank
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}(\{0}\d{{3}})+"
-_VECTOR = rf"(array|tensor)?[\[(].*|{NUMBER}([ ;|]+{NUMBER})+"
-_WRAPPING = r",?\s*dtype=[\w.]+|np\.\w+\(|array\(|tensor\(|[\[\]()]"
+_NO_NUMBER = "is not a number; if it is a label, give the numbers with values="
 
 
 class Cells:
@@ -30,7 +27,9 @@ class Cells:
     """
 
     def __init__(self, frame: Any, decimal: str | None, values: Mapping[str, Mapping[str, float]]) -> None:
-        self.frame, self._decimal, self.values = frame, decimal, values
+        self.frame = frame
+        self.values = values
+        self._decimal = decimal
         self._thinned: dict[str, tuple[Array, Cells]] = {}
 
     def thinned(self, name: str) -> tuple[Array, "Cells"]:
@@ -39,26 +38,15 @@ class Cells:
         Text is slow to interpret, and names, dates and labels recur.
         """
         if name not in self._thinned:
-            column, runs = self.frame[name], np.arange(len(self.frame))
-            if column.dtype == TEXT and column[:_PEEKED].nunique() < _PEEKED // 2:  # an id, on runs of rows
-                runs = np.flatnonzero(np.append(True, (column.array[1:] != column.array[:-1]).fillna(True)))
-                column = column.iloc[runs]
-            codes, distinct = column.factorize(use_na_sentinel=False)
-            first = np.zeros(len(distinct), np.int64)
-            first[codes[::-1]] = runs[::-1]
-            if len(runs) < len(self.frame):
-                codes = codes.repeat(np.diff(runs, append=len(self.frame)))
-            self._thinned[name] = codes, Cells(self.frame[[name]].iloc[first], self._decimal, self.values)
+            codes, distinct = _factorized(self.frame[name])
+            self._thinned[name] = codes, Cells(distinct.to_frame(), self._decimal, self.values)
         return self._thinned[name]
 
     def keep(self, rows: Array) -> None:
         """Leave out all but the rows of a mask."""
         if not rows.all():
-            self.frame, self._thinned = self.frame[rows], {}
-
-    def ends(self) -> "Cells":
-        """The first row and the last."""
-        return Cells(self.frame.iloc[[0, -1]], self._decimal, self.values)
+            self.frame = self.frame[rows]
+            self._thinned = {}
 
     def text(self, name: str, meant: Collection[str] = ()) -> Any:
         """A column as trimmed text, with None for a missing value. A mark such as NA is one, unless it is `meant`."""
@@ -66,7 +54,7 @@ class Cells:
         text = column.astype(str).where(column.notna()).astype(TEXT)
         if pd.api.types.is_float_dtype(column):
             text = text.str.removesuffix(".0")
-        if text.str.contains(r"[^!#-~]").any():  # most columns are plain already
+        if text.str.contains(r"[^ !#-~]|^ | $|  ").any():  # most columns are plain ASCII with single spaces
             text = text.str.normalize("NFKC").str.replace(r"[\s\x00-\x1f\x{200b}\x{feff}]+", " ", regex=True)
             text = text.str.strip().str.strip('"')
         return text.mask(text.str.lower().isin(set(MISSING) - {label.strip().lower() for label in meant if label}))
@@ -91,14 +79,16 @@ class Cells:
         text = column.astype(str).astype(TEXT)
         for form in (r"0|[1-9]\d{0,14}", r"(0|[1-9]\d{0,14})\.0"):
             if text.str.fullmatch(f"(?:{form})").fillna(False).all():
-                return np.asarray(pc.cast(pa.array(text), pa.float64())).astype(np.int64)
+                return np.asarray(text.astype("double[pyarrow]"), np.int64)
         return None
 
     def as_it_is(self, name: str, rows: Any) -> tuple[Array, Array]:
         """On some rows, a column's numbers, arrays or text, and its gaps."""
+        if (plain := self.plain_numbers(name)) is not None:
+            plain = plain[rows]
+            return plain, np.isnan(plain)
         if self.holds_arrays(name) or pd.api.types.is_numeric_dtype(self.frame[name]):
-            plain = self.plain_numbers(name)
-            return (self.frame[name].to_numpy() if plain is None else plain)[rows], self.gaps(name)[rows]
+            return self.frame[name].to_numpy()[rows], self.gaps(name)[rows]
         codes, distinct = self.thinned(name)
         codes = codes[rows]
         if (numbers := distinct.whole_numbers(name)) is not None:
@@ -109,13 +99,11 @@ class Cells:
     def fill_within(self, subjects: Array, names: list[str]) -> None:
         """Give every row of a subject the one value that the subject has in each of some columns."""
         for name in names:
-            codes, distinct = self.thinned(name)
-            keys = pd.factorize(distinct.text(name).map(label_key, na_action="ignore"))[0][codes]
-            holders = pd.Series(np.where(keys < 0, np.nan, np.arange(len(keys)))).groupby(subjects).transform("first")
-            holders = holders.fillna(pd.Series(np.arange(len(keys)))).to_numpy(np.int64)
-            self.refuse(
-                name, (keys >= 0) & (keys != keys[holders]), "is not the subject's first value, so not constant"
-            )
+            codes = self.labels(name)[0]
+            rows = pd.Series(np.arange(len(codes)))
+            holders = rows.where(~np.isnan(codes)).groupby(subjects).transform("first").fillna(rows).to_numpy(np.int64)
+            differs = ~np.isnan(codes) & (codes != codes[holders])
+            self.refuse(name, differs, "is not the subject's first value, so not constant")
             self.frame = self.frame.copy(deep=False)
             self.frame[name] = self.frame[name].iloc[holders].set_axis(self.frame.index)
             del self._thinned[name]
@@ -125,7 +113,9 @@ class Cells:
         column = self.frame[name]
         if not pd.api.types.is_numeric_dtype(column) or name in self.values:
             return None
-        return np.asarray(column.to_numpy(np.float32 if column.dtype == np.float32 else np.float64, na_value=np.nan))
+        if column.dtype in (np.float32, np.float64):
+            return np.asarray(column)
+        return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
 
     def holds_arrays(self, name: str) -> bool:
         """Whether a DataFrame's column has a list or an array in each cell."""
@@ -135,7 +125,8 @@ class Cells:
     def numbers(self, name: str) -> Array:
         """A column of numbers or of vectors, as shape (n, d) with NaN for missing values."""
         block = self._numbers(name)
-        self.refuse(name, np.isinf(block.T).any(axis=0), "is infinite; correct it, or leave it blank")
+        if np.isinf(block).any():
+            self.refuse(name, np.isinf(block).any(axis=1), "is infinite; correct it, or leave it blank")
         return block
 
     def _numbers(self, name: str) -> Array:
@@ -143,7 +134,7 @@ class Cells:
             return plain[:, None]
         if name in self.values:
             codes = self.labels(name, list(self.values[name]))[0]
-            return np.append(list(self.values[name].values()), np.nan)[np.nan_to_num(codes, nan=-1).astype(int), None]
+            return np.asarray(pd.Series(codes).map(dict(enumerate(self.values[name].values()))))[:, None]
         if self.holds_arrays(name):
             known = self.frame[name].dropna()
             return self._block(name, known.map(np.size), np.concatenate([np.ravel(cell) for cell in known]))
@@ -151,39 +142,36 @@ class Cells:
         return np.asarray(distinct._typed_numbers(name)[codes])
 
     def _typed_numbers(self, name: str) -> Array:
-        text = self.text(name).str.lower().str.replace("−", "-").dropna()
-        text = text[text != "none"]
-        text = text.mask(text.isin(list(_WORDS)), text.map(_WORDS).astype(TEXT))
-        spaced = text.str.fullmatch(_GROUPED.format(" ") + r"([.,]\d+)?")
-        if (text.str.fullmatch(_VECTOR) & ~spaced).mean() > 0.5 if len(text) else False:
-            parts = text.str.replace(_WRAPPING, " ", regex=True).str.replace(r"[\s,;|]+", " ", regex=True)
-            parts = parts.str.replace("true", "1").str.replace("false", "0").str.strip().str.split(" ")
-            return self._block(name, parts.list.len(), self._parsed(name, parts.explode()))
-        return self._block(name, pd.Series(1, text.index), self._parsed(name, self._with_points(name, text)))
+        # `text` makes a raised digit a plain one, and 10² is not 102.
+        self.refuse(name, self.frame[name].astype(str).str.contains("[¹²³⁰⁴-⁹₀-₉]"), _NO_NUMBER)
+        text = numerals.plain(self.text(name).str.lower())
+        if numerals.are_vectors(text):
+            entries = numerals.entries(text)
+            sizes = entries.groupby(level=0).size()  # in pandas 2.2, list.len() loses the row numbers
+            return self._block(name, sizes, self._parsed(name, entries))
+        text = numerals.unspaced(text)
+        mark = numerals.decimal_mark(text) or self._decimal
+        if mark is None:
+            unclear = numerals.in_thousands(text, ",")
+            self.refuse(name, unclear, "could have a decimal or a thousands comma; give decimal=',' or decimal='.'")
+        return self._block(name, pd.Series(1, text.index), self._parsed(name, numerals.with_points(text, mark or ".")))
 
     def is_labels(self, name: str) -> bool:
         """Whether a column holds words. If most of it is numbers, the rest are mistakes and not labels."""
         if pd.api.types.is_numeric_dtype(self.frame[name]) or self.holds_arrays(name) or name in self.values:
             return False
         codes, distinct = self.thinned(name)
-        text = distinct.text(name).str.lower()
-        numeric = text.str.fullmatch(rf"[-+−]?[\d., \x{{a0}}']*\d[.,]?(e[-+]?\d+)?|true|false|{_VECTOR}")
-        return bool(np.bincount(codes) @ numeric.map({True: -1, False: 1}).fillna(0).to_numpy(float) > 0)
+        votes = numerals.look_numeric(distinct.text(name).str.lower()).map({True: -1, False: 1}).fillna(0)
+        return bool(np.bincount(codes) @ votes.to_numpy(float) > 0)
 
     def labels(self, name: str, declared: list[str] | None = None) -> tuple[Array, list[str]]:
         """Each cell's number among the labels, NaN if missing, and the labels. See `label_key`."""
         codes, distinct = self.thinned(name)
         text = distinct.text(name, declared or ())
-        spellings = {label_key(label): label for label in sorted(text.dropna(), key=lambda x: (-len(x), x))}
-        labels = declared or [spellings[key] for key in sorted(spellings)]
-        numbers = (
-            text.map(label_key, na_action="ignore")
-            .map({label_key(label): i for i, label in enumerate(labels)})
-            .astype(float)
-        )
-        distinct.refuse(
-            name, numbers.isna() & text.notna(), f"is not among the declared labels {', '.join(labels[:20])}"
-        )
+        labels = declared or spelt_once(sorted(text.dropna(), key=lambda label: (-len(label), label)))
+        places = {label_key(label): place for place, label in enumerate(labels)}
+        numbers = text.map(label_key, na_action="ignore").map(places).astype(float)
+        distinct.refuse(name, numbers.isna() & text.notna(), undeclared(labels))
         return numbers.to_numpy()[codes], labels
 
     def flags(self, name: str) -> Array:
@@ -206,19 +194,15 @@ class Cells:
     def refuse(self, name: str, wrong: Any, why: str) -> None:
         """Raise for the first row that a boolean Series, or a mask of all rows, marks."""
         if wrong.any():
-            row = (wrong if isinstance(wrong, pd.Series) else self.frame).index[np.asarray(wrong, bool).argmax()]
+            rows = wrong.index if isinstance(wrong, pd.Series) else self.frame.index
+            row = rows[np.asarray(wrong, bool).argmax()]
             cell = self.frame[name].loc[row]
-            raise LowDataError(
-                f"Row {row}, column {name!r}: {'the cell' if pd.isna(cell) is True else repr(str(cell)[:60])} {why}."
-            )
+            shown = "the cell" if pd.isna(cell) is True else repr(str(cell)[:60])
+            raise LowDataError(f"Row {row}, column {name!r}: {shown} {why}.")
 
     def _parsed(self, name: str, text: Any) -> Array:
-        self.refuse(
-            name,
-            ~text.str.fullmatch(f"(?:{NUMBER})"),
-            "is not a number; if it is a label, give the numbers with values=",
-        )
-        return np.asarray(pc.cast(pa.array(text.str.lstrip("+")), pa.float64()))
+        self.refuse(name, ~text.str.fullmatch(f"(?:{numerals.NUMBER})"), _NO_NUMBER)
+        return np.asarray(text.astype(np.float64))  # before pandas 3.1, to_numeric gets the last digit wrong
 
     def _block(self, name: str, sizes: Any, values: Array) -> Array:
         width = int(sizes.mode().iloc[0]) if len(sizes) else 1
@@ -227,26 +211,28 @@ class Cells:
         block[self.frame.index.get_indexer(sizes.index)] = values.reshape(-1, width)
         return block
 
-    def _with_points(self, name: str, text: Any) -> Any:
-        """Numbers with a decimal point and no grouping."""
-        text = text.str.replace(r"[ \x{a0}\x{202f}'’]", "", regex=True)
-        mark = decimal_mark(text) or self._decimal
-        if mark is None:
-            grouped = text.str.fullmatch(_GROUPED.format(","))
-            self.refuse(name, grouped, "could have a decimal or a thousands comma; give decimal=',' or decimal='.'")
-        other = "." if mark == "," else ","
-        grouped = text.str.fullmatch(_GROUPED.format(other) + rf"(\{mark or '.'}\d*)?")
-        return text.mask(grouped, text.str.replace(other, "")).str.replace(",", "." if mark == "," else ",")
+
+def spelt_once(labels: Iterable[str]) -> list[str]:
+    """Labels in alphabetical order, each in the last of its spellings."""
+    spellings = {label_key(label): label for label in labels}
+    return [spellings[key] for key in sorted(spellings)]
 
 
-def decimal_mark(text: Any) -> str | None:
-    """The mark that some cell can only be using as its decimal mark, if just one is so used."""
-    used = [
-        mark
-        for mark, other in (".,", ",.")
-        if (
-            text.str.fullmatch(rf"[-+−]?[\d{other}]*\{mark}\d+([eE][-+]?\d+)?")
-            & ~text.str.fullmatch(_GROUPED.format(mark))
-        ).any()
-    ]
-    return used[0] if len(used) == 1 else None
+def undeclared(labels: list[str]) -> str:
+    """What is wrong with a cell that holds none of `labels`."""
+    return f"is not among the declared labels {', '.join(labels[:20])}"
+
+
+def _factorized(column: Any) -> tuple[Array, Any]:
+    """Each row's number among the distinct cells, and those cells, each on the first row that has it."""
+    lengths = None
+    # Ids come in runs, and comparing neighbours is faster than hashing them all.
+    if column.dtype == TEXT and column[:_PEEKED].nunique() < _PEEKED // 2:
+        differs = (column.array[1:] != column.array[:-1]).fillna(True)
+        starts = np.append(True, differs)
+        lengths = np.diff(np.flatnonzero(starts), append=len(column))
+        column = column[starts]
+    codes, distinct = column.factorize(use_na_sentinel=False)
+    first_rows = np.zeros(len(distinct), np.int64)
+    first_rows[codes[::-1]] = np.arange(len(codes))[::-1]
+    return codes if lengths is None else codes.repeat(lengths), column.iloc[first_rows]

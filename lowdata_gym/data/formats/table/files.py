@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -16,19 +16,28 @@ import pyarrow as pa
 from lowdata_gym.core import LowDataError
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.data.formats.table import roles
-from lowdata_gym.data.formats.table.cells import NUMBER, TEXT, decimal_mark
+from lowdata_gym.data.formats.table.cells import TEXT
 from lowdata_gym.data.formats.table.exact import DESCRIPTION
+from lowdata_gym.data.formats.table.numerals import NUMBER, decimal_mark
 from lowdata_gym.data.formats.table.options import Options
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 60
 _LONGEST_PEEK = 100_000  # characters of a line; Python's csv module refuses a longer cell
+_JSON_LINES = "JSON is read with one object a line, as to_json(orient='records', lines=True) writes it."
+# Before 3.1, pandas must be told to keep every digit and to guess no dates. Since then, telling it is deprecated.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
 
 def read_frame(frame: Any) -> Any:
-    """A user's DataFrame, with named index levels as columns and rows numbered from 0."""
+    """A copy of a user's DataFrame, as the arrays that come from it are made read-only."""
     if not isinstance(frame, pd.DataFrame):
         raise LowDataError(f"load takes a path, a catalogue name or a DataFrame, not a {type(frame).__name__}.")
+    return _renumbered(frame.copy())
+
+
+def _renumbered(frame: Any) -> Any:
+    """With named index levels as columns, and rows numbered from 0."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
@@ -37,8 +46,9 @@ def read_frame(frame: Any) -> Any:
 def read_file(path: Path, options: Options) -> Any:
     """The table in a file, by its ending; or in a folder of Parquet files."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    reader = _read_shards if path.is_dir() else _READERS.get(suffix, _read_text)
     try:
-        return (_read_shards if path.is_dir() else _READERS.get(suffix, _read_text))(path, options)
+        return reader(path, options)
     except LowDataError:
         raise
     except UnicodeError as error:
@@ -46,7 +56,8 @@ def read_file(path: Path, options: Options) -> Any:
             f"{path} is not {options.encoding} text ({error}); save it as UTF-8 or give encoding=."
         ) from None
     except (ValueError, LookupError, pa.ArrowException, zipfile.BadZipFile) as error:
-        raise LowDataError(f"{path} is not a readable table: {error}") from None
+        advice = f". {_JSON_LINES}" if reader is _read_json else ""
+        raise LowDataError(f"{path} is not a readable table: {error}{advice}") from None
 
 
 def _read_shards(folder: Path, options: Options) -> Any:
@@ -57,7 +68,7 @@ def _read_shards(folder: Path, options: Options) -> Any:
     keys = [part.partition("=")[0] for part in Path(shards[0]).relative_to(folder).parts[:-1] if "=" in part]
     as_text = pyarrow.dataset.partitioning(pa.schema([(key, pa.string()) for key in keys]), flavor="hive")
     dataset = pyarrow.dataset.dataset(shards, partitioning=as_text, partition_base_dir=str(folder))
-    return read_frame(dataset.to_table().to_pandas())
+    return _renumbered(dataset.to_table().to_pandas())
 
 
 def _padded(digits: re.Match[str]) -> str:
@@ -65,11 +76,12 @@ def _padded(digits: re.Match[str]) -> str:
 
 
 def _read_json(path: Path, options: Options) -> Any:
-    """An object a line, or a list of them."""
-    with _text(path, options) as text:
-        lines = not text.read(100).lstrip().startswith("[")
-    plain = {"dtype": False, "convert_dates": False, "precise_float": True}
-    return read_frame(pd.read_json(path, lines=lines, encoding=options.encoding, **plain))
+    """An object a line, with text left as text."""
+    no_dates = {"convert_dates": False} if _OLD_PANDAS else {}
+    frame = pd.read_json(path, lines=True, encoding=options.encoding, dtype=False, precise_float=True, **no_dates)
+    if pd.api.types.is_integer_dtype(frame.columns):
+        raise LowDataError(f"{path} holds a list. {_JSON_LINES}")
+    return _renumbered(frame)
 
 
 def _read_workbook(path: Path, options: Options) -> Any:
@@ -79,25 +91,36 @@ def _read_workbook(path: Path, options: Options) -> Any:
         raise unknown_name("sheet", str(options.sheet), sheets)
     headers = {}
     for name, sheet in sheets.items():
-        head = [["" if pd.isna(cell) else str(cell) for cell in row] for row in sheet.head(_HEADER_WITHIN).to_numpy()]
-        if head and options.sheet in (None, name):
-            headers[name] = max(
-                (roles.recognised(names, options), sum(map(bool, names)), -line, names)
-                for line, names in enumerate(head)
-            )
-    best = [name for name in headers if headers[name][0] == max(header[0] for header in headers.values())]
+        if len(sheet) and options.sheet in (None, name):
+            headers[name] = _sheet_header(sheet, options)
+    most = max((header.roles for header in headers.values()), default=0)
+    best = [name for name, header in headers.items() if header.roles == most]
     if len(best) != 1:
         raise LowDataError(f"{path} has {len(best)} sheets that could be the table; name one of {best} with sheet=.")
-    _, _, line, names = headers[best[0]]
-    frame = sheets[best[0]].iloc[1 - line :].infer_objects()
+    _, line, names = headers[best[0]]
+    frame = sheets[best[0]].iloc[line + 1 :].infer_objects()
     frame.index += 1
     return frame.set_axis(_header(names, path), axis=1)
 
 
+class _Header(NamedTuple):
+    roles: int
+    line: int
+    names: list[str]
+
+
+def _sheet_header(sheet: Any, options: Options) -> _Header:
+    """The first row that names the most roles, and then the most columns."""
+    head = sheet.head(_HEADER_WITHIN).map(str, na_action="ignore").to_numpy(object, na_value="").tolist()
+    candidates = [_Header(roles.recognised(names, options), line, names) for line, names in enumerate(head)]
+    return max(candidates, key=lambda header: (header.roles, sum(map(bool, header.names))))
+
+
 def _read_text(path: Path, options: Options) -> Any:
     """A text file, whose separator and header row are found from its first lines."""
-    with _text(path, options) as text:
+    with io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="") as text:  # unpacks .gz and the like
         head = list(itertools.islice(text, _HEADER_WITHIN))
+    # csv.Sniffer gives up at a title or a short row, and finds no header under a title.
     peeks = [line[:_LONGEST_PEEK] for line in head]
     candidates = [(line, mark) for line, text in enumerate(peeks) for mark in _SEPARATORS if _cells(text, mark)[1:]]
     if not candidates:
@@ -118,7 +141,8 @@ def _read_text(path: Path, options: Options) -> Any:
         dtype=str if DESCRIPTION in names else dict.fromkeys(roles.identifiers(names, options), TEXT),
     )
     frame.index += line + 2
-    frame.columns, frame.attrs["decimal"] = names, mark
+    frame.columns = names
+    frame.attrs["decimal"] = mark
     return frame
 
 
@@ -132,7 +156,7 @@ def _header(cells: Sequence[str], path: Path) -> list[str]:
 
 def _rows(path: Path, skipped: int, width: int, **reading: Any) -> Any:
     """The rows under the header, empty ones too. Only a blank cell is missing so far: "None" may be a label."""
-    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+    if _OLD_PANDAS:
         reading["float_precision"] = "round_trip"
     fixed = {"header": None, "index_col": False, "skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
     with warnings.catch_warnings():
@@ -172,13 +196,9 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
-def _text(path: Path, options: Options) -> io.TextIOWrapper:
-    return io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="")  # decompresses .gz and the like
-
-
 _READERS: dict[str, Callable[[Path, Options], Any]] = {
-    **dict.fromkeys((".parquet", ".pq"), lambda path, options: read_frame(pd.read_parquet(path))),
+    **dict.fromkeys((".parquet", ".pq"), lambda path, options: _renumbered(pd.read_parquet(path))),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_json),
     **dict.fromkeys((".xlsx", ".xlsm"), _read_workbook),
-    ".dta": lambda path, options: read_frame(pd.read_stata(path)),
+    ".dta": lambda path, options: _renumbered(pd.read_stata(path)),
 }

@@ -9,9 +9,10 @@ import pandas as pd
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, LowDataError, Space, columns
-from lowdata_gym.core.names import MISSING, label_key
+from lowdata_gym.core.names import MISSING
 from lowdata_gym.data.formats.steps import Account
-from lowdata_gym.data.formats.table.cells import NUMBER, Cells
+from lowdata_gym.data.formats.table.cells import Cells, spelt_once, undeclared
+from lowdata_gym.data.formats.table.numerals import NUMBER
 from lowdata_gym.data.formats.table.roles import Roles, normal
 
 _MOST_LABELS = 1000  # of a covariate that takes a column for each; and of whole numbers that pass for actions
@@ -50,8 +51,7 @@ def covariate(
 
 def _labels_of(cells: Cells, names: Sequence[str]) -> list[str]:
     """The labels in some columns, in order, with one spelling of each."""
-    spellings = {label_key(label): label for name in names for label in cells.labels(name)[1]}
-    return [spellings[key] for key in sorted(spellings)]
+    return spelt_once(label for name in names for label in cells.labels(name)[1])
 
 
 def _labelled(cells: Cells, sides: Sequence[str], account: Account, alone: bool) -> Covariate:
@@ -61,7 +61,8 @@ def _labelled(cells: Cells, sides: Sequence[str], account: Account, alone: bool)
         raise LowDataError(f"{name!r} has {len(labels):,} labels, and the limit beside other columns is 1,000.")
     account.metadata.setdefault("observation_labels", {})[name] = labels
     how = "numbered from 0" if alone else "one column of 0 or 1 each"
-    account.note(f"The labels in {name!r} are {how}: {', '.join(labels[:20])}{', …' * (len(labels) > 20)}.")
+    more = ", …" if len(labels) > 20 else ""
+    account.note(f"The labels in {name!r} are {how}: {', '.join(labels[:20])}{more}.")
     codes = [cells.labels(side, labels)[0][:, None] for side in sides]
     if alone:
         return Covariate([name], codes)
@@ -104,13 +105,16 @@ def actions(
 ) -> tuple[list[Array], Space]:
     """The actions in the columns of each stage, shape (n, d) with NaN where missing, and their one space."""
     names = [name for stage in stages for name in stage]
-    listed = [str(label) for label in declared] if isinstance(declared, list | tuple) else None
+    listed = list(map(_as_label, declared)) if isinstance(declared, list | tuple) else None
     if len(names) == len(stages) and (listed or any(map(cells.is_labels, names))):
         labels = listed or _action_labels(cells, names, account)
         account.metadata["action_labels"] = labels
         if all(re.fullmatch(NUMBER, label) for label in labels):
-            account.note("The actions are numbered from 0 in their declared order; only ld.rule gives them by label.")
-        codes = [cells.labels(name, labels)[0][:, None] for name in names]
+            account.note(
+                f"The actions are numbered {_numbering(labels)}. In a policy, write a label as text, such as "
+                f"{labels[-1]!r}: a number may be read as a place in this list."
+            )
+        codes = [_action_codes(cells, name, labels)[:, None] for name in names]
         return codes, declared if isinstance(declared, spaces.Discrete) else spaces.Discrete(len(labels))
     found = [beside([cells.numbers(name) for name in stage]) for stage in stages]
     if len({block.shape[1] for block in found}) > 1:
@@ -118,8 +122,8 @@ def actions(
     if declared is not None:
         return found, space_for(cells, names, found, declared)
     few = bandit or all(np.fmax.reduce(np.abs(block), axis=None, initial=0) < _MOST_LABELS for block in found)
-    discrete = found[0].shape[1] == 1 and few and all(map(_whole, found))
-    space = space_for(cells, names, found, "discrete" if discrete else "continuous")
+    discrete = found[0].shape[1] == 1 and few and all(map(is_whole, found))
+    space = _discrete_space(found) if discrete else columns.space_of(*found)
     account.note(f"The action space is guessed to be {space}; declare it with action_space=.")
     return found, space
 
@@ -132,9 +136,28 @@ def _action_labels(cells: Cells, names: list[str], account: Account) -> list[str
             f"{names[0]!r} holds {', '.join(labels[:20])} and {marks[0]}, which may be an action or mean that it is "
             "missing; list all the actions in action_space=[labels]."
         )
-    numbering = ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
-    account.note(f"The actions are guessed to be {numbering}; declare them with action_space=[labels].")
+    account.note(f"The actions are guessed to be {_numbering(labels)}; declare them with action_space=[labels].")
     return labels
+
+
+def _as_label(declared: object) -> str:
+    return str(declared).removesuffix(".0") if isinstance(declared, float | np.floating) else str(declared)
+
+
+def _numbering(labels: list[str]) -> str:
+    return ", ".join(f"{i} = {label}" for i, label in enumerate(labels[:20]))
+
+
+def _action_codes(cells: Cells, name: str, labels: list[str]) -> Array:
+    """Each cell's number among the labels, NaN if missing. Doses match by value, so 5.0 is 5 and 2,5 is 2.5."""
+    doses = pd.Index([float(label) if re.fullmatch(NUMBER, label) else np.nan for label in labels])
+    are_doses = np.isfinite(doses).all() and doses.is_unique
+    if not are_doses or name in cells.values or cells.is_labels(name):
+        return cells.labels(name, labels)[0]
+    given = cells.numbers(name)
+    codes = doses.astype(given.dtype).get_indexer(given[:, 0])
+    cells.refuse(name, ((codes < 0) | (given.shape[1] > 1)) & ~cells.gaps(name), undeclared(labels))
+    return np.where(codes < 0, np.nan, codes)
 
 
 def rewards(cells: Cells, roles: Roles, account: Account) -> Array:
@@ -180,9 +203,7 @@ def space_for(cells: Cells, names: list[str], blocks: list[Array], declared: Any
     if isinstance(declared, str):
         if declared == "continuous":
             return columns.space_of(*blocks)
-        ends = (extreme.reduce(part, axis=0, initial=0) for part in blocks for extreme in (np.fmin, np.fmax))
-        axes = list(map(columns.space_of, np.array(list(ends)).astype(np.int64).T))
-        declared = axes[0] if len(axes) == 1 else spaces.Tuple(axes)
+        declared = _discrete_space(blocks)
     if not isinstance(declared, spaces.Space) or _width(declared) != block.shape[1]:
         raise LowDataError(f"{', '.join(names)} hold {block.shape[1]} numbers a row, which does not fit {declared!r}.")
     outside = np.zeros(len(block), bool)
@@ -195,22 +216,31 @@ def space_for(cells: Cells, names: list[str], blocks: list[Array], declared: Any
     return declared
 
 
+def _discrete_space(blocks: list[Array]) -> Space:
+    lowest = [np.fmin.reduce(block, axis=0, initial=0) for block in blocks]
+    highest = [np.fmax.reduce(block, axis=0, initial=0) for block in blocks]
+    axes = [columns.space_of(ends) for ends in np.array(lowest + highest).astype(np.int64).T]
+    return axes[0] if len(axes) == 1 else spaces.Tuple(axes)
+
+
 def beside(blocks: Sequence[Array]) -> Array:
     """Columns side by side. They stay column by column in memory, as they came, which saves a slow shuffle."""
-    return np.concatenate([block.T for block in blocks]).T
+    return blocks[0] if len(blocks) == 1 else np.concatenate([block.T for block in blocks]).T
 
 
 def blank(block: Array) -> Array:
     """The rows of a block that lack a number."""
-    return np.asarray(np.isnan(block.T).any(axis=0))
+    gaps = np.isnan(block.T)
+    return np.asarray(gaps[0] if len(gaps) == 1 else gaps.any(axis=0))
+
+
+def is_whole(numbers: Array) -> bool:
+    """Whether all the numbers that are not missing are whole."""
+    return not (numbers > np.floor(numbers)).any()
 
 
 def _width(space: Space) -> int:
     return sum(map(_width, columns.members(space).values())) or int(np.prod(space.shape or ()))
-
-
-def _whole(block: Array) -> bool:
-    return not (block > np.floor(block)).any()
 
 
 def _numbered_states(name: str, blocks: list[Array]) -> bool:
@@ -218,5 +248,5 @@ def _numbered_states(name: str, blocks: list[Array]) -> bool:
     block = blocks[0]
     plain = re.fullmatch("state|s|obs|observations?|state_(id|index)", normal(name))
     return bool(
-        plain and block.shape[1] == 1 and all(map(_whole, blocks)) and 2 * len(pd.unique(block[:, 0])) <= len(block)
+        plain and block.shape[1] == 1 and all(map(is_whole, blocks)) and 2 * len(pd.unique(block[:, 0])) <= len(block)
     )
