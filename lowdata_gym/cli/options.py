@@ -127,6 +127,8 @@ def policy(text: str, problem: Problem) -> Any:
     if labels and not re.fullmatch(r"[-\d.,\s\[\]()]+", text):
         raise unknown_name("action called", next(p for p in parts if label_key(p) not in labels), labels.values())
     numbers = Numbers().convert(text, None, None)
+    if problem.names:
+        numbers = list(map(problem.names.label_of, numbers))
     return numbers * problem.horizon if len(numbers) == 1 else numbers
 
 

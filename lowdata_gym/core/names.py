@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,21 @@ class Names:
         if (place := self._action_places.get(label_key(label))) is None:
             raise unknown_name("action called", label, self.actions)
         return place
+
+    def label_of(self, action: Any) -> Any:
+        """Where every label is a number, the label that a number equals. Anything else is returned as it came."""
+        if not self._doses or not isinstance(action, Real):
+            return action
+        if float(action) not in self._doses:
+            raise LowDataError(f"There is no action {action}; the actions are {', '.join(self.actions[:20])}.")
+        return self._doses[float(action)]
+
+    @cached_property
+    def _doses(self) -> dict[float, str]:
+        try:
+            return {float(label): label for label in self.actions}
+        except ValueError:
+            return {}
 
     @cached_property
     def _action_places(self) -> dict[str, int]:

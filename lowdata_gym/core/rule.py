@@ -54,7 +54,9 @@ class _Rule(KnownPolicy):
         def choose(t: int, state: Any) -> Any:
             by_name = state if isinstance(state, Mapping) or names is None else names.row(t, flat(state))
             action = self(t, by_name, setting.rng)
-            return f"{action:g}" if labels and isinstance(action, Real) and f"{action:g}" in labels else action
+            if isinstance(action, Real) and f"{action:g}" in labels:
+                return f"{action:g}"
+            return names.label_of(action) if names else action
 
         actor = Actor(choose, *setting)
         actor.stochastic = self.stochastic

@@ -239,8 +239,10 @@ def test_doses_as_labels(lowdata):
         assert lb.knn_fqi_pe(data, problem, policy).value == pytest.approx(5)
     with pytest.raises(ld.LowDataError, match="no action called '1'"):
         lb.knn_fqi_pe(data, problem, ld.rule(lambda s: "1"))
+    with pytest.raises(ld.LowDataError, match="no action 1"):
+        lb.knn_fqi_pe(data, problem, ld.rule(lambda s: 1))
     ld.save(data, "a.h5")
-    assert json.loads(lowdata("evaluate", "a.h5", "--policy", "5", "--json"))["value"] == pytest.approx(5, abs=0.05)
+    assert json.loads(lowdata("evaluate", "a.h5", "--policy", "5.0", "--json"))["value"] == pytest.approx(5, abs=0.05)
 
 
 def test_the_summary(lowdata):
