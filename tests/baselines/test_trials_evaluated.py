@@ -261,9 +261,8 @@ def test_many_subjects_do_not_narrow_what_no_follower_can_check():
 
     followed, not_followed = (evaluated(trial(step, 3000, stages, 0)) for stages in (1, 16))
     assert np.ptp(followed.interval) == pytest.approx(3.29 * np.sqrt(2 / 3000), rel=0.15)
-    assert not_followed.effective_subjects < 2 and np.ptp(not_followed.interval) > 2 * np.sqrt(16) * np.ptp(
-        followed.interval
-    )
+    assert not_followed.effective_subjects < 2
+    assert np.ptp(not_followed.interval) > 2 * np.sqrt(16) * np.ptp(followed.interval)
 
 
 def test_the_curves_of_a_noisy_reading_are_learnt_from_its_past():

@@ -12,7 +12,7 @@ from lowdata_baselines.evaluation.method import FEWEST_SUBJECTS, FOLLOWED, WELL_
 from lowdata_baselines.evaluation.regressed import Regressed
 from lowdata_baselines.evaluation.simulated import Simulated, logged_value
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
-from lowdata_baselines.evaluation.weights import Weights
+from lowdata_baselines.evaluation.weights import Weights, weighted_terms
 from lowdata_baselines.models import screening
 from lowdata_baselines.models.choice import chosen_dynamics, require_few_measurements
 from lowdata_baselines.models.posterior import Dynamics
@@ -107,7 +107,10 @@ class Analysis:
         if self._dynamics is None:  # a regression on the history gives back the subjects' mean, unless some dropped out
             return Check(own if log.staying is None else Regressed(log, None, None, self._rng).value, own, error)
         model, noise = logged_value(log, self._dynamics, self._rng)
-        reweighted = own if log.staying is None else Weights(log, None).per_decision_value()
+        reweighted = own
+        if log.staying is not None:
+            weights = Weights(log, None)
+            reweighted = float(weighted_terms(weights.by_stage, weights.discounted_rewards).mean())
         gap = min(abs(model - own), abs(model - reweighted))
         return Check(model, own, error, bool(gap > _FAILED * np.hypot(error, noise) + 1e-9 * abs(own)))
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from lowdata_baselines.evaluation.log import ESTIMATED, Log, is_logged
 from lowdata_baselines.evaluation.sequential import Regression
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
-from lowdata_baselines.evaluation.weights import Weights
+from lowdata_baselines.evaluation.weights import Weights, weighted_terms
 from lowdata_gym.core import Actor, Array, Column, Estimate, LowDataError, Policy, Problem, Transitions, columns
 from lowdata_gym.core.estimate import LEVEL, as_level
 
@@ -63,16 +63,10 @@ def importance_sampling(
     log = Log(data, problem)
     weights = _weights(log, _actor(log, policy, rng))
     w = weights.by_stage if per_decision else weights.by_stage[:, -1:]
-    rewards = weights.arranged(data.rewards) * log.problem.discount ** np.arange(weights.horizon)
+    rewards = weights.discounted_rewards
     rewards = rewards if per_decision else rewards.sum(axis=1, keepdims=True)
-    if not weighted:
-        return _estimate(log, weights, np.einsum("it,it->i", w, rewards), level)
-    totals = w.sum(axis=0)
-    scales = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
-    weighted_rewards = w * rewards
-    means = weighted_rewards.sum(axis=0) * scales
-    influences = len(w) * (weighted_rewards @ scales - w @ (means * scales))
-    return _estimate(log, weights, means.sum() + influences, level)
+    terms = weighted_terms(w, rewards) if weighted else np.einsum("it,it->i", w, rewards)
+    return _estimate(log, weights, terms, level)
 
 
 def doubly_robust(

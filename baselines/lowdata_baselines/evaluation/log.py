@@ -6,7 +6,7 @@ import numpy as np
 
 from lowdata_baselines.models import behaviour
 from lowdata_baselines.models.history import History
-from lowdata_baselines.models.screening import stage_matters
+from lowdata_baselines.models.screening import stage_matters, stages_differ
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import Array, LowDataError, Policy, Problem, Transitions, checked, columns
@@ -41,7 +41,7 @@ class Log:
         if in_stretches and _has_few_long_episodes(data, self.problem):
             data = data.replace(timesteps=data.timesteps % self.problem.horizon)
         self.data, self.has_subjects = data, bool(data.timesteps.min() == 0)
-        self.stages_differ = bool(self.problem.names and self.problem.names.first_stages)
+        self.stages_differ = stages_differ(self.problem)
 
     @cached_property
     def distance(self) -> Distance:

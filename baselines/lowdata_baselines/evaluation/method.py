@@ -24,7 +24,7 @@ def can_regress(log: Log) -> bool:
 
 def is_worth_simulating(log: Log, followed: float) -> bool:
     """Whether a regression's wrong form would matter more than the noise, with so many followers to correct it."""
-    if log.stages_differ or screening.stage_matters(log.data, log.problem):
+    if screening.stage_matters(log.data, log.problem):
         return False
     if log.problem.deterministic:
         return True

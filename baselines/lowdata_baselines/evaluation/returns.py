@@ -20,7 +20,7 @@ def of_followers(log: Log, weights: Weights, value: float) -> Array | None:
     if weights.horizon < log.lasting or weights.effective_subjects < _FOLLOWERS:
         return None
     followers = weights.by_stage[:, -1] > 0
-    own = (weights.arranged(log.data.rewards) @ log.problem.discount ** np.arange(weights.horizon))[followers]
+    own = weights.discounted_rewards[followers].sum(axis=1)
     return _tilted(own, weights.by_stage[followers, -1], value) if own.min() < value < own.max() else None
 
 

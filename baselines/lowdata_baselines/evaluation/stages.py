@@ -27,7 +27,7 @@ class Stages:
 
     def __init__(self, data: Transitions, problem: Problem, raw: bool | None = None) -> None:
         self._data, self._problem, self._raw = data, problem, raw
-        self._apart = bool(problem.names and problem.names.first_stages) or stage_matters(data, problem)
+        self._apart = stage_matters(data, problem)
         self._pools: dict[int, Pool] = {}
         self.notes = problem.notes
         if self._apart:

@@ -92,16 +92,24 @@ class Weights:
         """How many subjects took the policy's action at a stage, in effect, whatever they did before."""
         return _effective(self._ratios[self._log.subjects.at(t)])
 
-    def per_decision_value(self) -> float:
-        """Σ_t γ^t × the weighted mean of r_t."""
-        rewards, totals = self.arranged(self._log.data.rewards), self.by_stage.sum(axis=0)
-        means = (self.by_stage * rewards).sum(axis=0) / np.where(totals > 0, totals, 1)
-        return float(means @ self._log.problem.discount ** np.arange(self.horizon))
+    @property
+    def discounted_rewards(self) -> Array:
+        """γ^t r_t, by subject and stage."""
+        return self.arranged(self._log.data.rewards) * self._log.problem.discount ** np.arange(self.horizon)
 
     @cached_property
     def effective_subjects(self) -> float:
         """(Σ w)² / Σ w² at the last stage: how many subjects, in effect, followed the policy."""
         return _effective(self.by_stage[:, -1])
+
+
+def weighted_terms(weights: Array, rewards: Array) -> Array:
+    """Σ_t the weighted mean of column t, plus each subject's influence on that. Their mean is the sum itself."""
+    totals = np.einsum("it->t", weights)
+    scales = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+    weighted_rewards = weights * rewards
+    means = np.einsum("it->t", weighted_rewards) * scales
+    return np.asarray(means.sum() + len(weights) * (weighted_rewards @ scales - weights @ (means * scales)))
 
 
 def _effective(weights: Array) -> float:

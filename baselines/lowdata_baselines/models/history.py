@@ -106,10 +106,10 @@ class History:
         self._curved = np.flatnonzero(is_curved)
         self._labels, self._has_all_labels = [], True
         for column in labels.T:
-            values, counts = np.unique(column, return_counts=True)
+            values = commonest_first(column)
             self._has_all_labels &= len(values) <= _MOST_LABELS
             kept = _COMMONEST if len(values) > _MOST_LABELS else len(values) if len(values) > 1 else 0
-            self._labels.append(values[np.argsort(-counts, kind="stable")[:kept]])
+            self._labels.append(values[:kept])
 
     def _encoded(self, states: Column) -> Array:
         measured, labels = split(self._problem.observation_space, states)
@@ -204,6 +204,12 @@ class History:
             width += blocks[-1].shape[1]
         groups = np.arange(len(blocks)).repeat([block.shape[1] for block in blocks])
         return Design(np.hstack(blocks), groups, np.array(list(SHARES.values())))
+
+
+def commonest_first(labels: Array) -> Array:
+    """The distinct labels, by falling count."""
+    values, counts = np.unique(labels, return_counts=True)
+    return np.asarray(values[np.argsort(-counts, kind="stable")])
 
 
 def _products(first: Array, second: Array) -> Array:

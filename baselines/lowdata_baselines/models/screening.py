@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.models.history import CURVES, History
+from lowdata_baselines.models.history import CURVES, History, commonest_first
 from lowdata_baselines.models.posterior import UNIFORMS, Dynamics
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance, distinct
@@ -79,8 +79,15 @@ def past_matters(
     return _predicts_better(_held_out_residuals(everything, residuals), _held_out_residuals(now, residuals), outcomes)
 
 
+def stages_differ(problem: Problem) -> bool:
+    """Whether each stage has covariates of its own."""
+    return bool(problem.names and problem.names.first_stages)
+
+
 def stage_matters(data: Transitions, problem: Problem) -> bool:
     """Whether rows of the same stage predict a row's outcomes better than the nearest of all stages do."""
+    if stages_differ(problem):
+        return True
     if data.timesteps.min() < 0 or not data.timesteps.any():
         return False
     data = data[: 2 * _ROWS] if len(data) > 2 * _ROWS else data
@@ -134,8 +141,7 @@ def _described(
     for column, logged in zip(
         labels.T, split(space, columns.take(data.next_observations, slice(_ROWS)))[1].T, strict=True
     ):
-        values, counts = np.unique(logged, return_counts=True)
-        flags.append(column[:, None] == values[np.argsort(-counts, kind="stable")[:_MOST_LABELS]])
+        flags.append(column[:, None] == commonest_first(logged)[:_MOST_LABELS])
     following = np.hstack([after - before, *flags]) * ~ended[:, None]
     return np.column_stack([rewards, ended, following])
 
