@@ -95,7 +95,8 @@ class Weights:
     @property
     def discounted_rewards(self) -> Array:
         """γ^t r_t, by subject and stage."""
-        return self.arranged(self._log.data.rewards) * self._log.problem.discount ** np.arange(self.horizon)
+        discounts = self._log.problem.discount ** np.arange(self.horizon)
+        return np.asarray(self.arranged(self._log.data.rewards) * discounts)
 
     @cached_property
     def effective_subjects(self) -> float:
