@@ -2,6 +2,8 @@ from .benchmarking.bandit_runs import BanditRuns as BanditRuns
 from .benchmarking.bandit_runs import run_bandit as run_bandit
 from .benchmarking.checker import check_algorithm as check_algorithm
 from .benchmarking.code import load_code as load_code
+from .benchmarking.exact import exact_value as exact_value
+from .benchmarking.exact import optimal_policy as optimal_policy
 from .benchmarking.monte_carlo import monte_carlo as monte_carlo
 from .benchmarking.results import Results as Results
 from .benchmarking.results import load_results as load_results
@@ -31,6 +33,8 @@ from .core.rule import rule as rule
 from .core.seeds import streams as streams
 from .core.simulator import Trail as Trail
 from .data.coverage import plot_coverage as plot_coverage
+from .data.domains import Domain as Domain
+from .data.domains import domain as domain
 from .data.files import load as load
 from .data.files import recover as recover
 from .data.files import save as save

@@ -44,9 +44,7 @@ def monte_carlo(
         start: For a LowData environment, a state or a list of states to start from in turn.
         level: The confidence level of the interval. A few returns that are all alike by chance give none.
     """
-    limit = Problem.of(env).known_horizon
-    problem = Problem.of(env, horizon=horizon, discount=discount)
-    problem = Problem.of(problem, horizon=min(limit, problem.horizon) if limit else None)
+    problem = Problem.of(env).cut(horizon, discount)
     episodes, random = counting_number("episodes", episodes, 100_000_000), streams(seed)
     actor = Actor.of(policy, problem, random.policy)
     if (simulation := simulation_of(env)) is not None:

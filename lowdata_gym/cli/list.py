@@ -1,5 +1,8 @@
 """`lowdata list`."""
 
+import itertools
+from typing import Any
+
 import click
 
 from lowdata_gym.cli import options, output
@@ -17,15 +20,30 @@ def command(topic: str | None, as_json: bool) -> None:
         output.print_json(found)
         return
     for name, rows in found.items():
+        if name == "datasets":
+            _print_by_system(rows)
+            continue
         output.print_table(name.capitalize(), list(rows[0]) if rows else None, [list(row.values()) for row in rows])
         click.echo()
 
 
-def _rows(topic: str) -> list[dict[str, object]]:
+def _print_by_system(datasets: list[dict[str, Any]]) -> None:
+    from lowdata_gym.data.domains import domains
+
+    for system, rows in itertools.groupby(datasets, lambda row: row["system"]):
+        domain = domains().get(system)
+        title = f"Datasets of {system}" + (f" ({domain.env_id}): {domain.about}" if domain else "")
+        cells = [(row["name"], row["rows"], row["behaviour_earns"], row["about"]) for row in rows]
+        output.print_table(title, ("name", "rows", "behaviour earns", "about"), cells)
+        click.echo()
+    click.echo("Random, medium, expert and mixed data come at any size and seed: wet-chicken/medium-400-seed3-v0.\n")
+
+
+def _rows(topic: str) -> list[dict[str, Any]]:
     from gymnasium.envs.registration import load_env_creator
 
     from lowdata_gym.benchmarking import registry
-    from lowdata_gym.data.catalogue import entries
+    from lowdata_gym.data.catalogue import by_system
     from lowdata_gym.systems import SYSTEMS
 
     if topic == "environments":
@@ -35,7 +53,8 @@ def _rows(topic: str) -> list[dict[str, object]]:
         }
         return [{"id": f"LowData/{name}", "about": text} for name, text in about.items()]
     if topic == "datasets":
-        return [{"name": entry.name, "rows": entry.rows, "about": entry.about} for entry in entries().values()]
+        facts = ("name", "system", "rows", "behaviour_earns", "about")
+        return [{fact: getattr(each, fact) for fact in facts} for listed in by_system().values() for each in listed]
     if topic == "tasks":
         tasks = sorted(registry.known_tasks().values(), key=lambda task: task.kind)
         return [

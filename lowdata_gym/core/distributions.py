@@ -111,6 +111,22 @@ class ClippedNormal:
         return np.asarray(each.reshape(len(each), -1).prod(axis=1))
 
 
+@dataclass
+class Uniform:
+    """Any action of a bounded `space` alike, in each of `count` states."""
+
+    count: int
+    space: spaces.Box
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return rng.uniform(self.space.low, self.space.high, (self.count, *self.space.shape))
+
+    def probability(self, actions: Array) -> Array:
+        actions = actions.reshape(self.count, *self.space.shape)
+        inside = ((self.space.low <= actions) & (actions <= self.space.high)).reshape(self.count, -1).all(axis=1)
+        return np.asarray(inside * (uniform_probability(self.space) or 0.0))
+
+
 def finite_range(space: Space) -> tuple[Array, Array]:
     """The first value and the number of values of each entry of a Discrete, MultiDiscrete or MultiBinary space."""
     if isinstance(space, spaces.Discrete):

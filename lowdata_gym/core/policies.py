@@ -23,6 +23,7 @@ from lowdata_gym.core.distributions import (
     ClippedNormal,
     Distribution,
     EpsilonMixture,
+    Uniform,
     finite_range,
 )
 from lowdata_gym.core.errors import LowDataError
@@ -91,6 +92,20 @@ def gaussian(
     return _Gaussian(policy, spread, action_space, rng)
 
 
+def uniform(action_space: Space) -> KnownPolicy:
+    """Any action alike, of a Discrete space or a bounded Box."""
+    if isinstance(action_space, spaces.Discrete):
+        return epsilon_greedy(int(action_space.start), 1.0, action_space=action_space)
+    return _Uniform(action_space, None)
+
+
+class _Uniform(KnownPolicy):
+    def law(self, setting: Setting) -> Law:
+        if not isinstance(space := setting.action_space, spaces.Box):
+            raise LowDataError(f"This policy draws continuous actions, and the actions are {space}.")
+        return lambda t, states: Uniform(columns.length(states), space)
+
+
 class _Table(KnownPolicy):
     def __init__(self, table: Array, action_space: Space | None, rng: Seed) -> None:
         super().__init__(action_space, rng)
@@ -144,7 +159,7 @@ class _Categorical(KnownPolicy):
 class _EpsilonGreedy(KnownPolicy):
     def __init__(self, policy: Policy, epsilon: float, action_space: Space | None, rng: Seed) -> None:
         super().__init__(action_space, rng)
-        self._policy, self._epsilon = policy, epsilon
+        self.usual, self._epsilon = policy, epsilon
 
     def law(self, setting: Setting) -> Law:
         space = setting.action_space
@@ -152,14 +167,14 @@ class _EpsilonGreedy(KnownPolicy):
             raise LowDataError("On its own, epsilon_greedy must be told the actions; give it action_space=.")
         if not isinstance(space, columns.FINITE):
             raise LowDataError(f"epsilon_greedy needs Discrete, MultiDiscrete or MultiBinary actions, not {space}.")
-        usual = Actor(self._policy, *setting)
+        usual = Actor(self.usual, *setting)
         return lambda t, states: EpsilonMixture(usual.distribution(t, states), self._epsilon, space)
 
 
 class _Gaussian(KnownPolicy):
     def __init__(self, policy: Policy, deviation: Array, action_space: Space | None, rng: Seed) -> None:
         super().__init__(action_space, rng)
-        self._policy, self._deviation = policy, deviation
+        self.usual, self._deviation = policy, deviation
 
     def law(self, setting: Setting) -> Law:
         space, unbounded = setting.action_space, None
@@ -170,7 +185,7 @@ class _Gaussian(KnownPolicy):
             if self._deviation.size > 1 and self._deviation.shape != space.shape:
                 raise LowDataError(f"deviation has shape {self._deviation.shape}, and an action has {space.shape}.")
             low, high, unbounded = space.low, space.high, spaces.Box(-np.inf, np.inf, space.shape, np.float64)
-        mean = Actor(self._policy, *setting._replace(action_space=unbounded))
+        mean = Actor(self.usual, *setting._replace(action_space=unbounded))
 
         def distribution(t: int, states: Column) -> Distribution:
             if mean.is_random(t, states):

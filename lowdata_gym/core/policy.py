@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from lowdata_gym.core.distributions import (
 )
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.names import Names
+from lowdata_gym.core.problem import Problem
 
 Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array | str | int
 """`policy(t, state)` or `policy(state)`, with or without `rng`; a list of actions by time; or one discrete action."""
@@ -66,6 +68,12 @@ class KnownPolicy(ABC):
     @abstractmethod
     def law(self, setting: Setting) -> Law:
         """The policy in a setting, which it checks."""
+
+    def within(self, problem: Problem) -> KnownPolicy:
+        """A copy that, on its own, has a problem's spaces and a fresh generator."""
+        policy = copy.copy(self)
+        policy._own = Setting(problem.observation_space, problem.action_space, np.random.default_rng(), problem.names)
+        return policy
 
     @cached_property
     def _alone(self) -> Law:

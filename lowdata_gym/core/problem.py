@@ -213,6 +213,11 @@ class Problem:
         problem = replace(problem, **{name: value for name, value in stated.items() if value is not None})
         return problem if data is None else problem.completed(data)
 
+    def cut(self, horizon: int | None, discount: float | None) -> Problem:
+        """This problem with another discount, and with another horizon if that is shorter."""
+        problem = Problem.of(self, horizon=horizon, discount=discount)
+        return Problem.of(problem, horizon=self.known_horizon and min(self.known_horizon, problem.horizon))
+
     def completed(self, data: Rows) -> Problem:
         """This problem, with its open starts, horizon and region read off `data`."""
         found: dict[str, Any] = {"names": Names.of(data) or self.names}

@@ -31,8 +31,8 @@ class Simulator(Protocol):
     - `observe(states)`: the part of the states that is seen, in `problem.observation_space`. With `state_space`, it
       can still be put in a chosen state.
     - `draw(axes, trail)`: a picture of an episode, on Matplotlib axes.
-    - `steps_singly = True`: a promise that `step` and `disturbances` also take one state with no first axis, which
-      is faster. All of the state must then be seen, as one array.
+    - `steps_singly = True`: a promise that `step`, `disturbances` and `observe` also take one state with no first
+      axis, which is faster. The state must then be one array, and so must what is seen of it.
     """
 
     problem: Problem

@@ -1,6 +1,7 @@
-"""The named reference datasets. `lowdata_datasets/catalogue.toml` holds each one's recipe."""
+"""The named datasets: those that `lowdata_datasets/catalogue.toml` lists, and every domain's recipes."""
 
 import functools
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,13 +11,22 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import load_env_creator
 
-import lowdata_datasets
 from lowdata_gym.core import Transitions
 from lowdata_gym.core.errors import unknown_name
+from lowdata_gym.data.domains import (
+    FOLDER,
+    RECIPES,
+    USUAL_SIZE,
+    Domain,
+    about_recipe,
+    dataset_name,
+    domains,
+    references,
+)
 from lowdata_gym.data.recording.record import record
 from lowdata_gym.data.sampling import sample, sample_at
 
-FOLDER = Path(lowdata_datasets.__file__).parent
+_RECIPE_NAME = re.compile(r"([a-z-]+)/([a-z]+)(?:-(\d{1,18}))?(?:-seed(\d{1,18}))?-v0")
 
 
 @dataclass(frozen=True)
@@ -50,10 +60,26 @@ class Entry:
         """Where it ships, or None if it is built on demand."""
         return None if self.seed is None else FOLDER / f"{self.name}.h5"
 
+    @property
+    def system(self) -> str:
+        """The first part of its name."""
+        return self.name.partition("/")[0]
+
+    @property
+    def behaviour_earns(self) -> float | None:
+        """The expected return of one of its episodes, if that is known."""
+        if self.design != "episodes" or self.system not in domains():
+            return None
+        stated = references()[self.name]["behaviour"] if self.code else references()[self.system]["random"]
+        return float(stated["value"])
+
+    def policy(self) -> Any:
+        """What `code` names, or None."""
+        return self.code and load_env_creator(f"lowdata_gym.systems.{self.code}")
+
     def build(self) -> Transitions:
         """Follow the recipe."""
-        env = gym.make(self.env, **self.arguments)
-        code: Any = self.code and load_env_creator(f"lowdata_gym.systems.{self.code}")
+        env, code = gym.make(self.env, **self.arguments), self.policy()
         if self.design == "episodes":
             data = record(env, self.rows, code, self.seed)
         elif self.design == "points":
@@ -66,9 +92,39 @@ class Entry:
         return data.replace(metadata=data.metadata | described)
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """A domain's dataset, which is made on demand."""
+
+    domain: Domain
+    recipe: str
+    rows: int = USUAL_SIZE
+    seed: int = 0
+    file = None
+
+    @property
+    def name(self) -> str:
+        return dataset_name(self.domain.name, self.recipe, self.rows, self.seed)
+
+    @property
+    def system(self) -> str:
+        return self.domain.name
+
+    @property
+    def about(self) -> str:
+        return about_recipe(self.domain, self.recipe)
+
+    @property
+    def behaviour_earns(self) -> float:
+        return self.domain.earned(self.recipe)
+
+    def build(self) -> Transitions:
+        return self.domain.dataset(self.recipe, self.rows, self.seed)
+
+
 @functools.cache
 def entries() -> dict[str, Entry]:
-    """Every dataset by name. In the catalogue, a list of `rows` stands for one dataset of each length."""
+    """Every listed dataset by name. In the file, a list of `rows` stands for one dataset of each length."""
     found = {}
     for system in tomllib.loads((FOLDER / "catalogue.toml").read_text("utf-8"))["system"]:
         shared = {key: value for key, value in system.items() if key != "datasets"}
@@ -79,10 +135,23 @@ def entries() -> dict[str, Entry]:
     return found
 
 
-def find(name: str) -> Entry | None:
-    """The entry of a name; None if it is plainly meant as a path. A near miss is an error that says so."""
+def by_system() -> dict[str, list[Entry | Recipe]]:
+    """Each system's datasets, with every recipe at its usual size."""
+    found: dict[str, list[Entry | Recipe]] = {
+        name: [Recipe(domain, recipe) for recipe in RECIPES] for name, domain in domains().items()
+    }
+    for entry in entries().values():
+        found.setdefault(entry.system, []).append(entry)
+    return found
+
+
+def find(name: str) -> Entry | Recipe | None:
+    """The dataset of a name; None if it is plainly meant as a path. A near miss is an error that says so."""
     if name in entries():
         return entries()[name]
+    if (parts := _RECIPE_NAME.fullmatch(name)) and parts[1] in domains() and parts[2] in RECIPES:
+        return Recipe(domains()[parts[1]], parts[2], int(parts[3] or USUAL_SIZE), int(parts[4] or 0))
     if Path(name).suffix or Path(name).is_absolute() or ("/" in name and Path(name).parent.exists()):
         return None
-    raise unknown_name("file or catalogue dataset", name, entries())
+    known = [each.name for datasets in by_system().values() for each in datasets]
+    raise unknown_name("file or catalogue dataset", name, known)

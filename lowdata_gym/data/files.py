@@ -20,6 +20,8 @@ from lowdata_gym.data.recording.writer import TABLE_SUFFIXES, PathLike, refuse_e
 from lowdata_gym.data.replacing import OWNER_ONLY, replacing
 from lowdata_gym.data.summary import NEEDED, summary
 
+_SIZED = " A recipe's size and seed are part of its name, as in wet-chicken/medium-400-seed3-v0."
+
 
 def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
     """Transitions from a file of ours, a crashed recording, a catalogue name, or someone else's format.
@@ -38,10 +40,12 @@ def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitio
     if not isinstance(rows, slice):
         raise LowDataError(f"rows must be a slice, such as slice(0, 1000), not {rows!r}.")
     if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
         source, data = _find(source, rows)
         if data is not None:
             if options:
-                raise LowDataError(f"{source} states its own columns and spaces; leave out {', '.join(options)}.")
+                advice = _SIZED if options.keys() & {"size", "seed"} else ""
+                raise LowDataError(f"{name} states its own columns and spaces; leave out {', '.join(options)}.{advice}")
             return data
     return part_of(formats.read(source, **options), rows)
 
@@ -104,6 +108,8 @@ def describe(source: PathLike) -> dict[str, Any]:
                 return {**stored.summary, **found, **vars(header), "versions": stored.versions}
     data, state = load(source), {"unfinished": True} if has_journal(path) else {}
     found = summary(vars(data), data.action_space, data.action_labels)
+    if not state and not path.exists() and (entry := catalogue.find(os.fspath(source))):
+        found["behaviour_earns"] = entry.behaviour_earns
     return hdf5_write.totals(vars(data)) | found | vars(Header.of(data)) | state
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from lowdata_gym.core.errors import unknown_name
-from lowdata_gym.core.wrappers import layers
+from lowdata_gym.core.wrappers import layers, simulation_of
 from lowdata_gym.envs.single import SystemEnv
 
 DESCRIBED = ("env_id", "env_kwargs", "unstored_arguments", "wrappers")
@@ -46,6 +46,7 @@ def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dic
     if spec and str(spec.entry_point).startswith("lowdata_gym."):
         arguments.pop("system", None)
         store_arguments = True
+        more = _names(env) | more
     if isinstance(store_arguments, bool):
         asked = set(arguments if store_arguments else ())
     else:
@@ -57,6 +58,15 @@ def provenance(env: Any, store_arguments: Arguments = False, **more: Any) -> dic
     if unstored := [name for name in arguments if name not in stored]:
         described["unstored_arguments"] = unstored
     return dict(plain(described | more))
+
+
+def _names(env: Any) -> dict[str, Any]:
+    """What one of our systems calls its states' numbers and its actions."""
+    simulation = simulation_of(env)
+    if simulation is None or (names := simulation.simulator.problem.names) is None:
+        return {}
+    named = {"observation_names": names.observations, "action_labels": names.actions}
+    return {key: value for key, value in named.items() if value}
 
 
 def _is_limit(layer: Any, steps: int | None) -> bool:

@@ -35,6 +35,7 @@ class SystemEnv(gym.Env[Any, Any]):
         if not hasattr(self.system, "draw"):
             self.metadata = {"render_modes": []}
         self._steps_singly = getattr(self.system, "steps_singly", False)
+        self._hides = hasattr(self.system, "observe")
         self._begin(None)
         being_made.env = weakref.ref(self)
 
@@ -55,7 +56,7 @@ class SystemEnv(gym.Env[Any, Any]):
         if self._steps_singly:
             disturbance = self.simulation.disturbances(self.np_random, ())
             self.state, reward, terminated = self.system.step(self.state, action, disturbance)
-            observation = self.state.copy()
+            observation = (self.system.observe(self.state) if self._hides else self.state).copy()
         else:
             observation, reward, terminated = self._step_as_a_batch(action)
         self._steps_left -= 1

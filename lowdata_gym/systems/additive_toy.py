@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Array, Lipschitz, Problem, counting_number
+from lowdata_gym.core.policies import epsilon_greedy
 from lowdata_gym.core.simulator import Step, Trail
-from lowdata_gym.systems.system import box, widened
+from lowdata_gym.systems.system import Behaviours, box, widened
 
 MOVES = np.array([-0.2, -0.1, 0.0, 0.1, 0.2])
 OPTIMAL_PLAN = (4, 4, 4)
@@ -54,3 +55,8 @@ class AdditiveToy:
 def starting_rows() -> tuple[Array, Array]:
     """Each action at s = 0."""
     return np.zeros((5, 1)), np.arange(5)
+
+
+def behaviours() -> Behaviours:
+    """The second best move; and the best."""
+    return Behaviours(epsilon_greedy(3, 0.3), epsilon_greedy(4, 0.05))

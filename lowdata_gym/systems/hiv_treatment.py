@@ -8,8 +8,10 @@ from gymnasium import spaces
 
 from lowdata_gym.core import Array, Problem, batched
 from lowdata_gym.core.compiling import cached
+from lowdata_gym.core.policies import epsilon_greedy
 from lowdata_gym.core.simulator import Step, Trail
-from lowdata_gym.systems.system import box
+from lowdata_gym.systems import found
+from lowdata_gym.systems.system import Behaviours, box
 
 NAMES = ("T1", "T2", "I1", "I2", "V", "E")
 START = np.array([163573.0, 5, 11945, 46, 63919, 24])
@@ -123,3 +125,9 @@ def _integrate(counts: Array, doses: Array) -> None:
                 for i in range(6):
                     state[i], rates[0, i] = trial[i], rates[6, i]
             step *= min(5.0, max(0.2, 0.9 * error**-0.2))
+
+
+def behaviours() -> Behaviours:
+    """The best linear rule found, which brings the patient to the healthy state: loosely followed, and closely."""
+    rule = found.Linear("hiv-treatment")
+    return Behaviours(epsilon_greedy(rule, 0.4), epsilon_greedy(rule, 0.05))

@@ -7,10 +7,12 @@ import numba
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_gym.core import Array, Lipschitz, Problem, counting_number
+from lowdata_gym.core import Array, Lipschitz, Problem, batched, counting_number
 from lowdata_gym.core.compiling import cached
+from lowdata_gym.core.policies import epsilon_greedy
 from lowdata_gym.core.simulator import Step, Trail
-from lowdata_gym.systems.system import box, draw_walk, widened
+from lowdata_gym.systems import found
+from lowdata_gym.systems.system import Behaviours, box, draw_walk, widened
 
 START = np.array([0.35, 0.65])
 MOVES = np.array([[-0.1, 0.0], [0.1, 0.0], [0.0, -0.1], [0.0, 0.1]])
@@ -92,3 +94,14 @@ def gap_sample() -> tuple[Array, Array]:
 def starting_rows() -> tuple[Array, Array]:
     """Each action at the start."""
     return np.tile(START, (4, 1)), np.arange(4)
+
+
+@batched
+def _long_way_round(t: int, states: Array) -> Array:
+    x, y = states.T
+    return np.where(x < 0.8, np.where(y > 0.0, 2, 1), np.where(y < 1.0, 3, 1 * (x < 1)))
+
+
+def behaviours() -> Behaviours:
+    """A wide way round, which comes late to the goal; and value iteration's policy."""
+    return Behaviours(epsilon_greedy(_long_way_round, 0.3), epsilon_greedy(found.OnGrid("puddle-world"), 0.05))

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.core import Array, Lipschitz, Problem, batched
+from lowdata_gym.core.policies import gaussian
 from lowdata_gym.core.simulator import Step, Trail
-from lowdata_gym.systems.system import box, non_negative
+from lowdata_gym.systems import found
+from lowdata_gym.systems.system import Behaviours, box, non_negative
 
 
 class SinSystem:
@@ -61,3 +63,8 @@ class SinSystem:
 def reference_policy(t: int, states: Array) -> Array:
     """π(s) = -s/2, with Lipschitz constant 1/2 and value 2.3227."""
     return -states / 2
+
+
+def behaviours() -> Behaviours:
+    """The reference policy; and value iteration's."""
+    return Behaviours(gaussian(reference_policy, 0.3), gaussian(found.OnGrid("sin-system"), 0.05))

@@ -9,8 +9,10 @@ from gymnasium import spaces
 
 from lowdata_gym.core import Array, Problem, batched
 from lowdata_gym.core.compiling import cached
+from lowdata_gym.core.policies import epsilon_greedy
 from lowdata_gym.core.simulator import Step, Trail
-from lowdata_gym.systems.system import box, draw_walk, non_negative
+from lowdata_gym.systems import found
+from lowdata_gym.systems.system import Behaviours, box, draw_walk, non_negative
 
 MOVES = np.array([[-0.05, 0.0], [0.05, 0.0], [0.0, -0.05], [0.0, 0.05]])
 PUDDLES = (((0.1, 0.45), (0.75, 0.75)), ((0.45, 0.45), (0.4, 0.8)))  # each segment's extent in x and in y
@@ -72,3 +74,13 @@ def good_policy(t: int, states: Array) -> Array:
     x, y = states.T
     before_the_corner = np.where(y > 0.29, 2, 1)
     return np.where(x < 0.4, before_the_corner, np.where((x < 0.58) | (x < y), 1, 3))
+
+
+@batched
+def _straight(t: int, states: Array) -> Array:
+    return np.where(states[:, 0] < states[:, 1] + 0.2, 1, 3)
+
+
+def behaviours() -> Behaviours:
+    """Right and then up, through a puddle; and value iteration's policy."""
+    return Behaviours(epsilon_greedy(_straight, 0.3), epsilon_greedy(found.OnGrid("sutton-puddle"), 0.05))

@@ -35,11 +35,16 @@ def test_a_seed_and_a_pickle_repeat_a_run(env_id):
 def test_the_native_vector_environment_equals_the_single_one(env_id):
     native, looped = (gym.make_vec(env_id, 1, mode, horizon=4) for mode in ("vector_entry_point", "sync"))
     assert identical(native.reset(seed=3), looped.reset(seed=3))
-    for step in range(6):
+    ended = False
+    while not ended:
         actions = native.action_space.sample()
         ours, theirs = native.step(actions), looped.step(actions)
-        for i in range(4) if step < 5 else (2, 3):  # the reset step uses up noise in the native one
+        for i in range(4):
             np.testing.assert_allclose(ours[i], theirs[i], rtol=1e-12)
+        ended = ours[2] | ours[3]
+    ours, theirs = native.step(actions), looped.step(actions)  # the reset step uses up noise in the native one
+    assert identical(ours[1:4], theirs[1:4])
+    assert ld.Problem.of(native).starts_are_drawn or identical(ours[0], theirs[0])
     assert pickle.loads(pickle.dumps(native)).num_envs == 1
 
 
@@ -51,9 +56,9 @@ def test_pictures_show_the_episode(env_id):
     env.step(env.action_space.sample())
     assert before.shape == (400, 480, 3)
     assert (env.render() != before).any()
-    wide = gym.make_vec(env_id, 2, render_mode="rgb_array")
-    wide.reset()
-    assert np.array_equal(wide.render()[1], before)
+    wide = gym.make_vec(env_id, 1 if ld.Problem.of(env).starts_are_drawn else 2, render_mode="rgb_array")
+    wide.reset(seed=0)
+    assert np.array_equal(wide.render()[-1], before)
 
 
 def test_states_stay_in_the_observation_space_from_the_edge():

@@ -19,6 +19,7 @@ _LEAST_FOLLOWED = 0.25  # weights are scaled to a mean of 1, but by no more than
 _REGRESSED = "Each stage's outcome is regressed on the subject's history"
 _MISFIT = 0.025  # the expected bias of one stage's fit, as a share of its noise; those of all stages add up
 _LASTING = 0.8  # the part of a coefficient's error that all stages share
+_SUBJECT_PARAMETERS = 3  # about how many coefficients rest on differences between subjects
 _COMPOUNDING = 10  # stages
 
 
@@ -49,6 +50,8 @@ class Regressed:
             absorbed[stage.rows] += (
                 balance.weights * (1 - stage.fits[-1].one_less_leverage) * np.sqrt(stage.fits[-1].noise)
             )
+        if any(len(stage.fits) > 1 for stage in stages):  # a fit to all of a subject's rows absorbs their common noise
+            by_subject *= subjects.count / max(subjects.count - _SUBJECT_PARAMETERS, subjects.count / 2)
         by_start = (regression.start_values - self.value) / max(len(regression.start_values) - 1, 1)
         if log.starts_are_the_subjects:
             by_subject += subjects.totals(subjects.at(0), by_start)
