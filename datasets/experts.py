@@ -27,7 +27,7 @@ def interpolation(points, low, high, shape):
 
 
 def value_iteration(step, low, high, shape, choices, discount, sweeps, noises=(None,)):
-    """The greedy policy on a grid. `step(states, actions, noise)` is averaged over equally likely `noises`."""
+    """The greedy policy and its values on a grid, with the step averaged over equally likely `noises`."""
     low, high, choices = np.array(low, float), np.array(high, float), np.array(choices)
     grid = low + (high - low) * np.indices(shape).reshape(len(shape), -1).T / (np.array(shape) - 1)
     states, actions = np.tile(grid, (len(choices), 1)), choices.repeat(len(grid), axis=0)
@@ -41,7 +41,8 @@ def value_iteration(step, low, high, shape, choices, discount, sweeps, noises=(N
     for _ in range(sweeps):
         q = (rewards + discount * (transitions @ values)).reshape(len(choices), -1)
         values = q.max(axis=0)
-    return {"low": low, "high": high, "choices": choices, "table": q.argmax(axis=0).reshape(shape).astype(np.uint8)}
+    table = q.argmax(axis=0).reshape(shape).astype(np.uint8)
+    return {"low": low, "high": high, "choices": choices, "table": table, "values": values}
 
 
 def step_of(name):
@@ -143,4 +144,5 @@ SEARCHES = {
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or SEARCHES:
-        np.savez_compressed(found.Found(name).file, **SEARCHES[name]())
+        policy = {key: numbers for key, numbers in SEARCHES[name]().items() if key != "values"}
+        np.savez_compressed(found.Found(name).file, **policy)

@@ -12,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 import lowdata_gym as ld
+from experts import SEARCHES
 from lowdata_gym.data import episodes
 from lowdata_gym.data.catalogue import entries
 from lowdata_gym.data.domains import FOLDER, domains, references
@@ -37,7 +38,7 @@ def mean_of(returns):
     return figure(np.mean(returns), np.std(returns) / math.sqrt(len(returns)))
 
 
-def value(env, policy):
+def value(env, policy, rounds=1):
     if isinstance(getattr(env.unwrapped, "system", None), Tabular):
         return figure(ld.exact_value(env, policy))
     if env.spec.namespace != "LowData":
@@ -45,7 +46,8 @@ def value(env, policy):
     if ld.Problem.of(env).deterministic and not ld.Actor.of(policy, ld.Problem.of(env)).stochastic:
         return figure(ld.monte_carlo(env, policy, 1).value)
     steps = HIV_STEPS if "HIV" in env.spec.id else STEPS
-    return mean_of(ld.monte_carlo(env, policy, min(steps // ld.Problem.of(env).horizon, 2_000_000), SEED).returns)
+    episodes = min(steps // ld.Problem.of(env).horizon, 2_000_000)
+    return mean_of(np.concatenate([ld.monte_carlo(env, policy, episodes, SEED + i).returns for i in range(rounds)]))
 
 
 def foreign_value(env, policy):
@@ -94,7 +96,13 @@ def best(domain):
         return figure(best_on_what_is_seen(env))
     if isinstance(getattr(env.unwrapped, "system", None), Tabular):
         return value(env, ld.optimal_policy(env))
-    found = value(env, domain.policies["expert"].usual)
+    if domain.name == "sin-system":  # the optimum changes with the steps left, and the expert does not
+        values = SEARCHES[domain.name]()["values"]
+        return {
+            "value": round(float(np.interp(env.unwrapped.state[0], np.linspace(-1, 1, len(values)), values)), 4),
+            "error": 0.0,
+        }
+    found = value(env, domain.policies["expert"].usual, rounds=10)  # it sets the scale of every score
     if domain.problem.deterministic:
         return figure(max(found["value"], beam_search(env, BEAMS.get(domain.name, 20_000))))
     return found

@@ -8,12 +8,15 @@ from scipy.integrate import solve_ivp
 
 import lowdata_gym as ld
 from harness import Timing, seconds, side_by_side
+from lowdata_gym.data.domains import RECIPES, domains
 from lowdata_gym.systems import SYSTEMS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support.car import car_rates
 from support.hiv import hiv_rates
 
 STEPS, WIDE_STEPS, WIDTH = 10_000, 200, 4096
+NOT_AIMED_AT_CARTPOLE = ("HIVTreatment-v0", "TumourGrowth-v0", "CarOnHill-v0", "TwoStageTrial-v0", "MobileHealth-v0")
 
 
 def stepping(env_id):
@@ -64,6 +67,13 @@ def loosest_solver():
     return min(seconds(lambda s=s: solved(*s), 1) for s in accurate) / len(data)
 
 
+def car_solver():
+    """`solve_ivp` at its default tolerance, which is far looser than our step."""
+    data = ld.sample(gym.make("LowData/CarOnHill-v0"), 200, seed=0)
+    pairs = list(zip(data.observations, 8 * data.actions - 4, strict=True))
+    return seconds(lambda: [solve_ivp(car_rates, (0, 0.1), state, args=(u,)) for state, u in pairs]) / len(pairs)
+
+
 def cases():
     for name in SYSTEMS:
         ours, theirs = side_by_side(stepping(f"LowData/{name}"), stepping("Pendulum-v1"))
@@ -73,8 +83,13 @@ def cases():
     for name in SYSTEMS:
         steps = 5 if "HIV" in name else WIDE_STEPS
         ours, theirs = side_by_side(stepping_wide(f"LowData/{name}", steps), stepping_wide("CartPole-v1", WIDE_STEPS))
-        yield Timing(
-            f"{name}, 4,096 wide", ours / steps, "vector CartPole", theirs / WIDE_STEPS, None if "HIV" in name else 2
-        )
+        target = None if name in NOT_AIMED_AT_CARTPOLE else 2
+        yield Timing(f"{name}, 4,096 wide", ours / steps, "vector CartPole", theirs / WIDE_STEPS, target)
+        if "Car" in name:
+            yield Timing(f"{name}, a step of each of those", ours / steps / WIDTH, "solve_ivp", car_solver(), 100)
+    own = [domain for domain in domains().values() if domain.env_id.startswith("LowData/")]
+    took = {f"{d.name}/{recipe}": seconds(lambda d=d, r=recipe: d.dataset(r), 1) for d in own for recipe in RECIPES}
+    slowest = max(took, key=took.get)
+    yield Timing("10,000 rows of the slowest recipe on our systems", took[slowest], "one second", 1, 1, slowest)
     ours, theirs = import_seconds()
     yield Timing("`import lowdata_gym`, after Gymnasium", ours, "`import gymnasium`", theirs, 4)

@@ -3,6 +3,7 @@
 import doctest
 import importlib.util
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -50,3 +51,8 @@ def test_the_examples_in_docstrings_run():
         for name in package.__all__:
             runner.run(doctest.DocTestParser().get_doctest(getattr(package, name).__doc__, dict(names), name, None, 0))
     assert runner.tries > runner.failures == 0
+
+
+def test_the_gallery_has_the_computed_reference_values():
+    gallery = runpy.run_path(ROOT / "datasets" / "gallery.py")
+    assert gallery["table"]() in gallery["PAGE"].read_text("utf-8")

@@ -148,6 +148,15 @@ class Actor:
             return Stated(actions, lambda given: stated(t, states, given))
         return Drawn(actions) if self.is_random(t, states) else Certain(actions)
 
+    def chances(self, t: int, states: Column) -> Array | None:
+        """The probability of each action of a Discrete space, as a line for each state; None if they are unknown."""
+        space, count = self.setting.action_space, columns.length(states)
+        if not isinstance(space, spaces.Discrete):
+            return None
+        distribution = self.distribution(t, states)
+        found = [distribution.probability(np.full(count, space.start + i)) for i in range(space.n)]
+        return None if found[0] is None else np.array(found).T
+
     def is_random(self, t: int, states: Column) -> bool:
         """Whether the policy is stochastic. One that has its own generator is caught by being asked again."""
         if not (self.stochastic or self.open_loop is not None) and (count := columns.length(states)):

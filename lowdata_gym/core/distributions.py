@@ -50,8 +50,12 @@ class Categorical:
     first: int
 
     def sample(self, rng: np.random.Generator) -> Array:
+        return self.quantiles(rng.random(len(self.probabilities)))
+
+    def quantiles(self, uniforms: Array) -> Array:
+        """Each state's action at which the cumulative probability passes its uniform."""
         cumulative = self.probabilities.cumsum(axis=1)
-        thresholds = rng.random((len(cumulative), 1)) * cumulative[:, -1:]
+        thresholds = uniforms[:, None] * cumulative[:, -1:]
         return np.asarray(self.first + (cumulative[:, :-1] <= thresholds).sum(axis=1))
 
     def probability(self, actions: Array) -> Array:

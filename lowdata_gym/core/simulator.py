@@ -67,6 +67,7 @@ class Simulation:
         state_space: The space of whole states; None if they have a hidden part and no stated space.
         region: The part of it that data is drawn from, if that is stated.
         draws_starts: Whether the simulator has `starts`.
+        is_trusted: Whether it `steps_singly`, and so is not checked at every step.
     """
 
     def __init__(self, simulator: Any) -> None:
@@ -82,7 +83,7 @@ class Simulation:
             raise LowDataError("The simulator must say where episodes begin; give it `starts(rng, count)`.")
         self._space = stated.observation_space
         self.state_space: Space | None = getattr(simulator, "state_space", None) if self._hides else self._space
-        self._is_trusted = getattr(simulator, "steps_singly", False)  # whoever wants that speed has tested the rest
+        self.is_trusted = getattr(simulator, "steps_singly", False)  # whoever wants that speed has tested the rest
         self.region = None if self._hides else stated.region
         self.disturbances = getattr(simulator, "disturbances", _no_disturbances)
 
@@ -124,7 +125,7 @@ class Simulation:
         if isinstance(disturbances, float) and count > 1:
             raise LowDataError("The simulator's disturbances gave one number; draw one a state, as rng.random(batch).")
         rewards = _one_number_a_state("rewards", rewards, count).astype(np.float64, copy=False)
-        if not self._is_trusted and not np.isfinite(rewards).all():
+        if not self.is_trusted and not np.isfinite(rewards).all():
             raise LowDataError("The simulator's step gave a reward that is NaN or infinite.")
         if ended is not False:
             ended = _one_number_a_state("terminations", ended, count)
@@ -135,7 +136,7 @@ class Simulation:
 
     def _states(self, method: str, states: Any, count: int) -> Column:
         column, space = _one_a_state(method, states, self.state_space, count), self.state_space
-        if not self._is_trusted and isinstance(space, columns.FINITE):
+        if not self.is_trusted and isinstance(space, columns.FINITE):
             return as_states(f"A state from the simulator's {method}", space, column)
         return column
 

@@ -71,8 +71,12 @@ class SystemVectorEnv(gym.vector.VectorEnv):
         terminations = np.zeros(batch, bool) if stopped is False else np.asarray(stopped)
         self._clock += 1
         if self._any_ended:
-            rewards, terminations = np.where(self._ended, 0.0, rewards), terminations & ~self._ended
-            self._restart(np.flatnonzero(self._ended))
+            members = self._ended.nonzero()[0]
+            rewards, terminations = rewards.copy(), terminations.copy()
+            rewards[members], terminations[members] = 0.0, False
+            self._restart(members)
+        if self._clock >= self._first_deadline:  # a restart only puts a deadline off
+            self._first_deadline = self._deadlines.min()
         due = self._clock >= self._first_deadline
         truncations = self._deadlines <= self._clock if due else np.zeros(batch, bool)
         if due or stopped is not False:
@@ -86,9 +90,13 @@ class SystemVectorEnv(gym.vector.VectorEnv):
 
     def _restart(self, members: Array) -> None:
         starts = self.simulation.starts(self.np_random, len(members))
-        self.states = starts if len(members) == self.num_envs else columns.put(self.states, members, starts)
+        if len(members) == self.num_envs:
+            self.states = starts
+        elif self.simulation.is_trusted and self.states.dtype == starts.dtype:  # its step gave a new array
+            self.states[members] = starts
+        else:
+            self.states = columns.put(self.states, members, starts)
         self._deadlines[members] = self._clock + self._limit
-        self._first_deadline = self._deadlines.min()
 
     def _state_of(self, member: int) -> Any:
         return columns.apply(np.copy, columns.take(self.states, member))

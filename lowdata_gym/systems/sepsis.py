@@ -46,8 +46,6 @@ class Sepsis(Tabular):
             raise LowDataError("Every part of the state is hidden; leave at least one.")
         if hidden:
             self.observe = functools.partial(np.take, indices=self.seen, axis=-1)
-        self._possible_starts = np.flatnonzero(self.table.start)
-        self._cumulative = self.table.start[self._possible_starts].cumsum()[:-1]
         self.problem = Problem(
             spaces.MultiDiscrete(np.take(LEVELS, self.seen)),
             spaces.Discrete(len(TREATMENTS)),
@@ -56,8 +54,7 @@ class Sepsis(Tabular):
             names=Names(tuple(PARTS[i] for i in self.seen), TREATMENTS),
         )
 
-    def starts(self, rng: np.random.Generator, count: int) -> Array:
-        return self.states.take(self._possible_starts[self._cumulative.searchsorted(rng.random(count))], axis=0)
+    starts = Tabular.drawn_starts
 
     def draw(self, axes: Any, trail: Trail) -> None:
         from matplotlib.colors import CenteredNorm

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from gymnasium import spaces
 
 from lowdata_gym.core import Actor, Array, LowDataError, Problem
-from lowdata_gym.core.compiling import cached
 from lowdata_gym.core.simulator import Step
+from lowdata_gym.systems import _alias
 
 _TIE = 1e-9  # actions whose values are this close tie, and the first is taken on every machine
 _SETTLED = 1e-12
@@ -90,21 +89,19 @@ class Table:
 
     @cached_property
     def sampler(self) -> tuple[Array, Array]:
-        """Where each pair's outcomes begin; and the outcomes, the likeliest of a pair first."""
-        order = np.lexsort((-self.outcomes.probabilities, self._pairs))
-        sizes = np.bincount(self._pairs)
-        firsts = sizes.cumsum() - sizes
-        total = self.outcomes.probabilities[order].cumsum()
-        listed = np.empty(len(order), _OUTCOME)
-        listed["cumulative"] = total - np.append(0, total)[firsts].repeat(sizes)
-        listed["cumulative"][firsts + sizes - 1] = np.inf  # rounding must not lead on to the next pair's
-        listed["reward"] = self.outcomes.rewards[order]
-        listed["state"] = self.outcomes.next_states[order]
-        listed["ends"] = self.outcomes.terminations[order]
-        return firsts, listed
-
-
-_OUTCOME = np.dtype([("cumulative", "f8"), ("reward", "f4"), ("state", "i4"), ("ends", "?")], align=True)
+        """The alias tables of each state and action, and last that of the start."""
+        outcomes, states = self.outcomes, np.arange(len(self.states))
+        pairs = np.append(self._pairs, np.full(len(states), self.rewards.size))
+        probabilities = np.append(outcomes.probabilities, self.start)
+        slots = np.zeros(len(pairs), _alias.OUTCOME)
+        slots["state"] = np.append(outcomes.next_states, states)
+        slots["reward"][: -len(states)] = outcomes.rewards
+        slots["ends"][: -len(states)] = outcomes.terminations
+        possible = np.flatnonzero(probabilities)
+        order = possible[np.argsort(pairs[possible], kind="stable")]
+        edges, slots = np.append(0, np.bincount(pairs[possible]).cumsum()), slots[order]
+        _alias.pair_up(probabilities[order], edges, slots)
+        return edges, slots
 
 
 class Tabular:
@@ -121,20 +118,27 @@ class Tabular:
         )
         self.states = table.states[:, 0] if self._is_number else table.states
         strides = np.array(table.shape)[:0:-1].cumprod()[::-1]
-        self._strides = np.append(strides, 1) * table.actions
+        self._strides = tuple((np.append(strides, 1) * table.actions).tolist())
 
     def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Any:
         return rng.random(batch or None)
 
     def step(self, states: Array, actions: Array, disturbances: Any) -> Step:
-        firsts, outcomes = self.table.sampler
         if not actions.ndim:
-            pair = actions + (states * self.table.actions if self._is_number else self._strides.dot(states))
-            reached, reward, ended = _outcome(firsts[pair], disturbances, outcomes)
+            pair = actions + (states * self.table.actions if self._is_number else states.dot(self._strides))
+            reached, reward, ended = _alias.draw(pair, disturbances, *self.table.sampler)
             return self.states[reached].copy(), reward, ended
         lines = np.ascontiguousarray(states, np.int64).reshape(len(states), -1)
-        reached, rewards, ended = _outcomes(lines, self._strides, actions, disturbances, firsts, outcomes)
+        reached, rewards, ended = _alias.draw_many(
+            _alias.pairs_of(lines, self._strides, actions), disturbances, *self.table.sampler
+        )
         return self.states.take(reached, axis=0), rewards, ended
+
+    def drawn_starts(self, rng: np.random.Generator, count: int) -> Array:
+        """First states, by the table's `start`."""
+        last = np.full(count, self.table.rewards.size)
+        drawn = _alias.draw_many(last, rng.random(count), *self.table.sampler)[0]
+        return np.asarray(self.states.take(drawn, axis=0))
 
     def occupancies(self, actor: Actor, horizon: int) -> Iterator[Array]:
         """For each step, the probability of each state and action. The policy is asked only where it can be."""
@@ -143,42 +147,15 @@ class Tabular:
         for t in range(horizon):
             if not (reached := np.flatnonzero(present)).size:
                 return
+            if (chances := actor.chances(t, seen[reached])) is None:
+                raise LowDataError(
+                    "The policy is random and has no probabilities; use ld.categorical, or ld.monte_carlo."
+                )
             occupancy = np.zeros(table.rewards.shape)
-            occupancy[reached] = present[reached, None] * _chances(actor, t, seen[reached], table.actions)
+            occupancy[reached] = present[reached, None] * chances
             yield occupancy
             present = table.transitions.T @ occupancy.ravel()
 
 
-def _chances(actor: Actor, t: int, states: Array, actions: int) -> Array:
-    distribution = actor.distribution(t, states)
-    chances = [distribution.probability(np.full(len(states), action)) for action in range(actions)]
-    if chances[0] is None:
-        raise LowDataError(
-            "The policy is random and has no probabilities; write it with ld.categorical, or use ld.monte_carlo."
-        )
-    return np.transpose(np.array(chances))
-
-
 def _greedy(q: Array) -> Array:
     return np.asarray((q >= q.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
-
-
-@cached(numba.njit)
-def _outcome(first: int, uniform: float, outcomes: Array) -> tuple[int, float, bool]:
-    while outcomes[first].cumulative <= uniform:
-        first += 1
-    return outcomes[first].state, outcomes[first].reward, outcomes[first].ends
-
-
-@cached(numba.njit)
-def _outcomes(
-    states: Array, strides: Array, actions: Array, uniforms: Array, firsts: Array, outcomes: Array
-) -> tuple[Array, Array, Array]:
-    count = len(states)
-    reached, rewards, ended = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
-    for row in range(count):
-        pair = actions[row]
-        for part in range(len(strides)):
-            pair += strides[part] * states[row, part]
-        reached[row], rewards[row], ended[row] = _outcome(firsts[pair], uniforms[row], outcomes)
-    return reached, rewards, ended

@@ -1,5 +1,6 @@
 """A sequentially randomised trial with two decisions and one outcome."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -52,14 +53,16 @@ class TwoStageTrial:
         return rng.random(batch or None), rng.normal(0, self.noise, batch or None)
 
     def step(self, states: Array, actions: Array, disturbances: Any) -> Step:
-        stage, severity, age, first, responded = states.T
+        single = states.ndim == 1  # Python's own numbers are several times faster than NumPy's
+        stage, severity, age, first, responded = states.tolist() if single else states.T
+        action: Any = int(actions) if single else actions
         uniform, noise = disturbances
-        second = 1.0 * (stage >= 0.5)
-        outcome = expected_outcome(severity, age, first, responded, actions) + noise
-        responds = uniform < chance_of_response(severity, actions)
-        first = second * first + (1 - second) * actions
-        responded = second * responded + (1 - second) * responds
-        return np.array([1 + second, severity, age, first, responded]).T, second * outcome + 0.0, second > 0
+        is_first, is_second = stage < 0.5, stage >= 0.5
+        outcome = expected_outcome(severity, age, first, responded, action) + noise
+        responds = uniform < chance_of_response(severity, action)
+        first = is_second * first + is_first * action
+        responded = is_second * responded + is_first * responds
+        return np.array([1 + is_second, severity, age, first, responded]).T, is_second * outcome + 0.0, is_second
 
     def draw(self, axes: Any, trail: Trail) -> None:
         _, severity, age, _, responded = trail.states[-1]
@@ -88,7 +91,7 @@ def _heights(path: Any) -> Array:
 
 def chance_of_response(severity: Any, first: Any) -> Any:
     """Given the first action, 0 or 1."""
-    return 1 / (1 + np.exp(0.2 + 0.5 * severity - (2.0 * first - 1) * (0.2 + severity)))
+    return 1 / (1 + math.e ** (0.2 + 0.5 * severity - (2.0 * first - 1) * (0.2 + severity)))
 
 
 def expected_outcome(severity: Any, age: Any, first: Any, responded: Any, second: Any) -> Any:

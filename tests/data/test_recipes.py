@@ -6,6 +6,26 @@ import pytest
 import lowdata_gym as ld
 from lowdata_gym.data.domains import domains, references
 
+FINGERPRINTS = {
+    "sin-system": 24.6946,
+    "puddle-world": 3103.303,
+    "additive-toy": 3453.526,
+    "hiv-treatment": -130380600.0,
+    "sutton-puddle": 2076.602,
+    "wet-chicken": 2292.652,
+    "sepsis": 4490.41,
+    "sepsis-hidden": 4490.41,
+    "tumour-growth": 464.584,
+    "car-on-hill": 722.6834,
+    "graph": 301.5442,
+    "two-stage-trial": 519.85,
+    "mobile-health": 473.5272,
+    "pendulum": -4.133364,
+    "cartpole": 609.9212,
+    "mountain-car": 1399.079,
+    "acrobot": 1284.174,
+}
+
 
 @pytest.mark.parametrize("name", domains())
 def test_the_policies_rise_in_quality(name):
@@ -65,9 +85,6 @@ def test_hiding_what_the_physician_sees_confounds_the_log():
 def test_a_released_recipe_gives_the_same_rows_for_ever(name):
     data = ld.domain(name).dataset("mixed", 1200, seed=2)
     assert data.rewards @ np.cos(np.arange(1200)) + data.actions.sum() == pytest.approx(FINGERPRINTS[name], rel=1e-5)
-
-
-FINGERPRINTS = {}
 
 
 def test_the_catalogue_names_any_size_and_seed(lowdata):

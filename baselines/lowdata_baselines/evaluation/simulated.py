@@ -18,7 +18,8 @@ _PATHS_A_SAMPLE = (4, 40)  # the fewest and the most under each posterior sample
 _MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
 _MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
 _FORM_UNKNOWN = 1.5  # the posterior takes the chosen form of a smooth model as known; this brings coverage to its level
-_WHOLLY_UNSUPPORTED = 0.1  # a model that generalises gets the benefit of the doubt until this share has left the data
+NOTEWORTHY = 0.05
+"""The share of trajectories out of support that a model which generalises is trusted with. At twice that, it is not."""
 
 
 class Simulated:
@@ -82,9 +83,8 @@ class Simulated:
         if np.isfinite(possible := self._log.return_range).all():
             room = np.abs(np.subtract.outer(possible, self.returns))
             margins = np.minimum(margins, room @ rollouts.unsupported / len(self.returns))
-        return np.asarray(
-            margins * (min(self.unsupported / _WHOLLY_UNSUPPORTED, 1) if self._dynamics.generalises else 1)
-        )
+        doubt = np.clip(self.unsupported / NOTEWORTHY - 1, 0, 1) if self._dynamics.generalises else 1
+        return np.asarray(margins * doubt)
 
     def _unseen(self) -> Array:
         """How far down and up one more row could move a value whose trajectories all earned the same."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lowdata_baselines.models.factored import Factored
 from lowdata_baselines.models.neighbourhoods import Neighbourhoods
 from lowdata_baselines.models.output import Fitting
 from lowdata_baselines.models.posterior import UNIFORMS, Dynamics
@@ -35,15 +36,19 @@ def require_few_measurements(distance: Distance) -> None:
 def chosen_dynamics(
     data: Transitions, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator
 ) -> Dynamics:
-    """The table where nothing is measured, or where it covers the policies and predicts better; else the smooth model.
+    """The table if it covers the policies and predicts well; else the factored model, or the smooth one.
 
+    A state that is one label has nothing to generalise by, so it always gets the table.
     With no `actors`, the table must cover random actions, and the smooth model spreads its detail evenly.
     """
     require_few_measurements(distance)
     pairs = pairs_of(distance)
-    if not len(distance.scales):
+    is_factored = Factored.suits(data, distance)
+    if not len(distance.scales) and not is_factored:
         return Tabular(data, distance, pairs, rng)
     table = _covering_table(data, distance, pairs, actors or [_at_random(distance, rng)], rng)
+    if is_factored:
+        return table or Factored(data, distance, rng)
     if table is not None and not table.noisiness:
         return table
     smooth = _smooth(data, distance, actors, rng)
@@ -62,7 +67,7 @@ def _at_random(distance: Distance, rng: np.random.Generator) -> Actor:
 def _covering_table(
     data: Transitions, distance: Distance, pairs: Array, actors: Sequence[Actor], rng: np.random.Generator
 ) -> Tabular | None:
-    """The table, if measured states recur and the policy stays among them."""
+    """The table, if states recur and the policy stays among them."""
     if (np.bincount(pairs) == 1).sum() >= _MOST_UNIQUE * len(data):
         return None
     table = Tabular(data, distance, pairs, rng)

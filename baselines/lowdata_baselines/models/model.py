@@ -19,8 +19,8 @@ def fit_model(
 ) -> "Model":
     """A simulator fitted to the data, with no tuning. `ld.make_env(model)` is a Gymnasium environment.
 
-    Where states and actions recur, it is their table of outcomes. Otherwise it is Gaussian processes for what is
-    measured, and classifiers for termination and other choices.
+    Where states and actions recur, it is their table of outcomes. Otherwise it is smoothed counts for each part of a
+    discrete state; or Gaussian processes for what is measured, and classifiers for termination and other choices.
 
     Args:
         data: The rows.

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from gymnasium import spaces
 
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, UNIFORMS, Dynamics
 from lowdata_baselines.neighbours.distance import distinct
 from lowdata_gym.core import Actor, Array, Column, Problem, Simulation, columns, split
+from lowdata_gym.core.distributions import Categorical
 from lowdata_gym.core.simulator import Step
 
 _VISITS_KEPT = 50  # trajectories, which is enough to show where a policy goes
+_MOST_ACTIONS = 32  # each one's probability is asked for
 _NEGLIGIBLE = 1e-9  # the discounted steps that are not worth simulating
 
 
@@ -48,6 +51,8 @@ def roll_out(
     remaining = weights[::-1].cumsum()[::-1]
     horizon = min(problem.horizon, int((remaining >= _NEGLIGIBLE).sum()) + 1)
     act = actor if dynamics.generalises else partial(_asked_once, actor, problem)
+    if actor.stochastic and actor.knows_probabilities:
+        act = partial(simulator.common_actions, actor, rng)
     for stage in Simulation(simulator).rollout(act, simulator.starts(rng, count), horizon, rng):
         running, earned = stage.running, weights[stage.t] * stage.rewards
         further = np.maximum(stage.next_states["novelty"] - result.unsupported[running], 0)
@@ -80,7 +85,20 @@ class _Paths:
         return {"seen": seen, "number": np.arange(count), "novelty": np.zeros(count)}
 
     def observe(self, states: Column) -> Column:
+        self._observed = states["number"]
         return states["seen"]
+
+    def common_actions(self, actor: Actor, rng: np.random.Generator, t: int, seen: Column) -> Column:
+        """Actions in the states just observed, with one draw a path. Else the policy's own chance hides the model's."""
+        space = self.problem.action_space
+        if (
+            not isinstance(space, spaces.Discrete)
+            or space.n > _MOST_ACTIONS
+            or (chances := actor.chances(t, seen)) is None
+        ):
+            return actor(t, seen)
+        uniforms = stratified_uniforms(rng, self._paths)[:, 0]
+        return Categorical(chances, int(space.start)).quantiles(uniforms[self._observed % self._paths])
 
     def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Array:
         return stratified_uniforms(rng, self._paths)

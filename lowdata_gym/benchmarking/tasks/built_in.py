@@ -7,6 +7,7 @@ import numpy as np
 from lowdata_gym.benchmarking.tasks.bandit import BanditTask
 from lowdata_gym.benchmarking.tasks.offline import ControlTask, EvaluationTask
 from lowdata_gym.core import Array, batched
+from lowdata_gym.data.domains import references
 from lowdata_gym.systems import hiv_treatment, sin_system, sutton_puddle
 
 
@@ -28,9 +29,14 @@ def _clumsy_balance(t: int, states: Array, rng: np.random.Generator) -> Array:
     )
 
 
+def _best(name: str, decimals: int) -> float:
+    """The best known return, to the decimals that fix the scale of this version of a task."""
+    return round(float(references()[name]["best"]["value"]), decimals)
+
+
 _LARGER = (400, 1600, 6400)
 _PUDDLE: dict[str, Any] = {
-    "best": 42.454260,
+    "best": _best("puddle-world", 6),
     "episodes": 1,
     "sizes": (2500, 10_000, 40_000),
     "seeds": 5,
@@ -92,7 +98,7 @@ TASKS = (
     ControlTask(
         "sin-control",
         "LowData/SinSystem-v0",
-        best=2.3505,
+        best=_best("sin-system", 4),
         episodes=200,
         sizes=(25, 100, 400),
         about="from uniform rows",
@@ -124,7 +130,7 @@ TASKS = (
     ControlTask(
         "sutton-puddle-control",
         "LowData/SuttonPuddle-v0",
-        best=-34.5,  # value iteration on a 201 × 201 grid, then 20,000 episodes
+        best=_best("sutton-puddle", 1),
         episodes=100,
         sizes=(100, 400, 1600),
         seeds=5,
@@ -139,7 +145,7 @@ TASKS = (
         episodes=1,
         sizes=_LARGER,
         seeds=5,
-        best=4_604_719,  # a beam search, 4,000 wide, on the true system
+        best=_best("hiv-treatment, 20 steps", 0),
         goal=0.7,
         about="100 days of treatment, from random treatment",
     ),

@@ -1,0 +1,92 @@
+"""The model for discrete states of several parts, where too few rows share a state and action for a table."""
+
+import math
+
+import numpy as np
+
+from lowdata_baselines.models.posterior import UNIFORMS, Outcome
+from lowdata_baselines.models.smoothed_counts import MOST_CELLS, SmoothedCounts
+from lowdata_baselines.neighbours.distance import Distance
+from lowdata_baselines.neighbours.tree import Points
+from lowdata_gym.core import Array, Column, Transitions, columns, split
+
+_MOST_PARTS, _MOST_LEVELS = 18, 40
+_DIGITS = 1021  # a uniform's later digits serve as further uniforms
+
+
+class Factored:
+    """Draws each part of the next state, the termination and the reward in turn, each given all that came before.
+
+    Each rests on only the few features that predict it, so rows of different states inform one another.
+    """
+
+    description = "Each part of the next state is modelled by the rows that agree in the parts that predict it."
+    budget = 500_000
+    generalises = True
+
+    @staticmethod
+    def suits(data: Transitions, distance: Distance) -> bool:
+        """Whether nothing is measured, and states have a few parts with few levels, and rewards a few values."""
+        is_plain = all(
+            isinstance(leaf, columns.FINITE) for leaf in columns.leaf_spaces(distance.problem.observation_space)
+        )
+        if len(distance.scales) or not is_plain or not 2 <= (labels := _labels(data, distance)).shape[1] <= _MOST_PARTS:
+            return False
+        most = max(np.ptp(labels, axis=0).max() + 1, len(np.unique(data.rewards)))
+        return bool(most <= _MOST_LEVELS and len(distance.choices) * most**2 <= MOST_CELLS)
+
+    def __init__(self, data: Transitions, distance: Distance, rng: np.random.Generator) -> None:
+        self._distance, self._space = distance, distance.problem.observation_space
+        labels = _labels(data, distance)
+        self._lowest, self._highest = labels.min(axis=0), labels.max(axis=0)
+        states, reached = np.split(labels - self._lowest, 2)
+        self._rewards, paid = np.unique(data.rewards, return_inverse=True)
+        parts = (self._highest - self._lowest + 1).tolist()
+        features, levels = [distance.rows.groups, *states.T], [len(distance.choices), *parts]
+        outcomes, kinds = [*reached.T, data.terminations.astype(np.int64), paid], [*parts, 2, len(self._rewards)]
+
+        # What is surest comes first, as a record of the last treatment does: it may be all of the action that matters.
+        scores = [SmoothedCounts(features[:1], levels[:1], outcomes[k], kinds[k]).score for k in range(len(parts))]
+        self._order, ending = np.argsort(scores, kind="stable").tolist(), len(parts)
+        lacks_next_state = data.terminations.any() and (states == reached)[data.terminations].all()
+        self._order.insert(0 if lacks_next_state else ending, ending)
+        self._order.append(ending + 1)
+        self._samplers = []
+        for k in self._order:
+            self._samplers.append(SmoothedCounts(features, levels, outcomes[k], kinds[k]).sampler(rng))
+            features, levels = [*features, outcomes[k]], [*levels, kinds[k]]
+
+    def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
+        labels, groups = split(self._space, states)[1], self._distance.known_groups(actions)
+        (*parts, ended, paid), novelty = self._drawn(labels, groups, uniforms, samples)
+        return Outcome(self._states(np.column_stack(parts) + self._lowest), self._rewards[paid], ended > 0, novelty)
+
+    def novelty(self, points: Points) -> Array:
+        return self._drawn(points.coordinates, points.groups, np.full((len(points.groups), UNIFORMS), 0.5), None)[1]
+
+    def _drawn(self, labels: Array, groups: Array, uniforms: Array, samples: Array | None) -> tuple[list[Array], Array]:
+        """The outcomes in their own order, and the greatest novelty on the way."""
+        known = labels.clip(self._lowest, self._highest).astype(np.int64)
+        features, novelty = [groups, *(known - self._lowest).T], 1.0 * (known != labels).any(axis=1)
+        for turn, sampler in enumerate(self._samplers):
+            again, column = divmod(turn, UNIFORMS)
+            outcomes, novel = sampler.draw(features, uniforms[:, column] * _DIGITS**again % 1, samples)
+            features.append(outcomes)
+            novelty = np.maximum(novelty, novel)
+        drawn = features[-len(self._order) :]
+        return [drawn[turn] for turn in np.argsort(self._order)], novelty
+
+    def _states(self, labels: Array) -> Column:
+        shapes = [leaf.shape or () for leaf in columns.leaf_spaces(self._space)]
+        blocks = np.split(labels, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=1)
+        return columns.from_leaves(
+            self._space, (b.reshape(-1, *shape) for b, shape in zip(blocks, shapes, strict=True))
+        )
+
+
+def _labels(data: Transitions, distance: Distance) -> Array:
+    """The parts of every state, and then of every next state."""
+    space = distance.problem.observation_space
+    return np.vstack([split(space, states)[1] for states in (data.observations, data.next_observations)]).astype(
+        np.int64
+    )
