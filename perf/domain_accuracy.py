@@ -1,6 +1,5 @@
 """`lb.evaluate` on 1,000 rows of the recipes: `python perf/domain_accuracy.py SAMPLES [DOMAIN ...]`."""
 
-import os
 import sys
 
 import numpy as np
@@ -12,7 +11,7 @@ import lowdata_gym as ld
 DOMAINS = ("wet-chicken", "sepsis", "tumour-growth", "car-on-hill", "graph", "two-stage-trial", "mobile-health")
 PAIRS = (("random", "medium"), ("random", "expert"), ("medium", "expert"), ("medium", "random"))  # logged, evaluated
 ROWS = 1000
-FIRST_SEED = int(os.environ.get("FIRST_SEED", 1000))  # past those that the method was developed on
+FIRST_SEED = 1000  # past those that the method was developed on
 
 
 def row(name, recipe, policy, samples):

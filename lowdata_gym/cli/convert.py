@@ -84,7 +84,7 @@ def command(source: str, file: str, overwrite: bool, as_json: bool, **stated: An
     notes = [f"Read {'; '.join(read)}."] * bool(read) + data.metadata.get("notes", [])
     if read and data.infos:
         notes.insert(1, f"Kept as infos, and not part of the state: {', '.join(list(data.infos)[:12])}.")
-    found = summary(vars(data), data.action_space, data.action_labels)
+    found = summary(vars(data), data.action_space, data.action_labels, data.problem)
     output.print_written(file, len(data), as_json, notes, dropped=data.metadata.get("dropped", {}), **found)
     if not as_json:
         by_action = found.pop("by_action", [])

@@ -104,10 +104,11 @@ def describe(source: PathLike) -> dict[str, Any]:
             if is_ours(file):
                 stored = Stored(file)
                 header = stored.header
-                found = summary(stored.columns(NEEDED), header.action_space, header.metadata.get("action_labels"))
+                labels = header.metadata.get("action_labels")
+                found = summary(stored.columns(NEEDED), header.action_space, labels, header.problem)
                 return {**stored.summary, **found, **vars(header), "versions": stored.versions}
     data, state = load(source), {"unfinished": True} if has_journal(path) else {}
-    found = summary(vars(data), data.action_space, data.action_labels)
+    found = summary(vars(data), data.action_space, data.action_labels, data.problem)
     if not state and not path.exists() and (entry := catalogue.find(os.fspath(source))):
         found["behaviour_earns"] = entry.behaviour_earns
     return hdf5_write.totals(vars(data)) | found | vars(Header.of(data)) | state

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_gym.core import Array, Space
+from lowdata_gym.core import Array, Problem, Space
 
 NEEDED = ("actions", "rewards", "terminations", "truncations", "timesteps")
 _MOST_STAGES, _MOST_ACTIONS = 12, 40  # past these, the counts are over all stages, or left out
 
 
-def summary(rows: Mapping[str, Any], action_space: Space, labels: Sequence[str] | None) -> dict[str, Any]:
+def summary(
+    rows: Mapping[str, Any], action_space: Space, labels: Sequence[str] | None, problem: Problem | None
+) -> dict[str, Any]:
     """Subjects, visits, early ends, the mean return, and the count and mean reward by stage and action."""
     steps, rewards = rows["timesteps"], rows["rewards"]
     found: dict[str, Any] = {}
@@ -30,6 +32,8 @@ def summary(rows: Mapping[str, Any], action_space: Space, labels: Sequence[str] 
             },
             "mean_return": float(rewards.sum() / len(firsts)),
         }
+        if problem is not None and problem.discount < 1:
+            found["mean_discounted_return"] = float(rewards @ problem.discount**steps / len(firsts))
     if isinstance(action_space, spaces.Discrete) and len(steps):
         found["by_action"] = _by_action(rows["actions"], rewards, steps, int(action_space.start), labels)
     return found

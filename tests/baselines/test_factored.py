@@ -70,3 +70,17 @@ def test_a_random_policys_own_chance_does_not_widen_the_interval():
     toy = ld.domain("tumour-growth")
     estimate = lb.evaluate(toy.dataset("medium", 1000, seed=1), toy.problem, toy.policies["medium"])
     assert estimate.interval[0] < toy.values["medium"] < estimate.interval[1] < estimate.interval[0] + 0.15
+
+
+@pytest.mark.parametrize("stated", [True, None])
+def test_one_row_of_each_pair_is_not_smoothed_without_a_sign_of_noise(stated):
+    class Maze:
+        problem = ld.Problem(spaces.MultiDiscrete([4, 4]), spaces.Discrete(3), [[0, 0]], 12, deterministic=stated)
+        moves = np.random.default_rng(0).integers(4, size=(4, 4, 3, 2))
+
+        def step(self, states, actions, disturbances):
+            reached = self.moves[*states.T, actions]
+            return reached, 1.0 * reached[:, 0], False
+
+    env = ld.make_env(Maze())
+    assert lb.evaluate(ld.sample(env, 48, "grid"), ld.Problem.of(env), 1).value == ld.monte_carlo(env, 1, 1).value

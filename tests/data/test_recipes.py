@@ -96,6 +96,7 @@ def test_the_catalogue_names_any_size_and_seed(lowdata):
     for source in ("graph.h5", "graph/medium-40-seed3-v0"):
         info = json.loads(lowdata("info", source, "--json"))
         assert (info["recipe"]["policies"], info["seed"]) == (["medium"], 3)
+        assert info["mean_discounted_return"] == pytest.approx(data.rewards @ 0.98**data.timesteps / 4)
         assert info["behaviour_earns"] == pytest.approx(0.25 * (1 - 0.98**10) / 0.02)
     assert json.loads(lowdata("info", "sin-system/good-episodes-v0", "--json"))["behaviour_earns"] == pytest.approx(
         2.3227, abs=3e-4

@@ -172,4 +172,7 @@ class Analysis:
                 f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the "
                 "value is a guess, and the interval is widened."
             )
+            if log.has_few_rewards:
+                low, high = log.reward_range
+                notes.append(f"The interval does not allow for a reward there below {low:g} or above {high:g}.")
         return tuple(notes)

@@ -66,7 +66,7 @@ def evaluate(
         >>> round(lb.evaluate(data, ld.Problem.of(data), lambda state: -state / 2).value, 1)
         2.3
     """
-    return Evaluations(data, problem, [policy], level, rng).of(0)
+    return Evaluations(data, problem, [policy], level, rng).each[0]
 
 
 def compare(
@@ -91,7 +91,7 @@ def compare(
 
 
 class Evaluations:
-    """The answers about some policies, by their numbers, from one fit."""
+    """The answers about some policies, by their numbers, from one fit. `each` has their evaluations."""
 
     def __init__(
         self,
@@ -105,8 +105,9 @@ class Evaluations:
         with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
             self._analysis = Analysis(self._log, policies, np.random.default_rng(0 if rng is None else rng))
             self._check = self._analysis.check
+            self.each = [self._evaluation(policy) for policy in range(len(policies))]
 
-    def of(self, policy: int) -> Evaluation:
+    def _evaluation(self, policy: int) -> Evaluation:
         analysis = self._analysis
         value = analysis.value(policy)
         samples = [part.returns for _, part in analysis.terms[policy]]
@@ -127,4 +128,4 @@ class Evaluations:
         value = analysis.value(first) - analysis.value(second)
         interval = analysis.uncertainty({first: 1, second: -1}).interval(value, self._level, (low - high, high - low))
         notes = analysis.notes([first, second])
-        return Comparison(value, None, interval, notes, self._level, first=self.of(first), second=self.of(second))
+        return Comparison(value, None, interval, notes, self._level, first=self.each[first], second=self.each[second])

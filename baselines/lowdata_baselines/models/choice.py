@@ -10,7 +10,7 @@ from lowdata_baselines.models.output import Fitting
 from lowdata_baselines.models.posterior import UNIFORMS, Dynamics
 from lowdata_baselines.models.rollouts import roll_out
 from lowdata_baselines.models.smooth import Smooth
-from lowdata_baselines.models.tabular import Tabular, pairs_of
+from lowdata_baselines.models.tabular import NOVELTY_OF_ONE_ROW, Tabular, pairs_of
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
 from lowdata_gym.core import Actor, Array, Column, LowDataError, Transitions, batched, columns, split
@@ -43,16 +43,15 @@ def chosen_dynamics(
     """
     require_few_measurements(distance)
     pairs = pairs_of(distance)
-    is_factored = Factored.suits(data, distance)
-    if not len(distance.scales) and not is_factored:
-        return Tabular(data, distance, pairs, rng)
-    table = _covering_table(data, distance, pairs, actors or [_at_random(distance, rng)], rng)
-    if is_factored:
-        return table or Factored(data, distance, rng)
-    if table is not None and not table.noisiness:
-        return table
+    if not len(distance.scales):
+        table = Tabular(data, distance, pairs, rng)
+        is_better = Factored.suits(data, distance) and _is_too_thin(table, distance, actors, rng)
+        return Factored(data, distance, rng) if is_better else table
+    covering = _covering_table(data, distance, pairs, actors, rng)
+    if covering is not None and not covering.noisiness:
+        return covering
     smooth = _smooth(data, distance, actors, rng)
-    return smooth if table is None or _beats_table(smooth, data, distance, pairs, rng) else table
+    return smooth if covering is None or _beats_table(smooth, data, distance, pairs, rng) else covering
 
 
 def _at_random(distance: Distance, rng: np.random.Generator) -> Actor:
@@ -67,14 +66,25 @@ def _at_random(distance: Distance, rng: np.random.Generator) -> Actor:
 def _covering_table(
     data: Transitions, distance: Distance, pairs: Array, actors: Sequence[Actor], rng: np.random.Generator
 ) -> Tabular | None:
-    """The table, if states recur and the policy stays among them."""
+    """The table, if measured states recur and the policy stays among them."""
     if (np.bincount(pairs) == 1).sum() >= _MOST_UNIQUE * len(data):
         return None
     table = Tabular(data, distance, pairs, rng)
-    unsupported = max(
-        roll_out(table, distance.problem, actor, _TRIAL_PATHS, rng).unsupported.mean() for actor in actors
-    )
-    return table if unsupported <= _MOST_UNSUPPORTED else None
+    return table if _unsupported(table, distance, actors, rng) <= _MOST_UNSUPPORTED else None
+
+
+def _is_too_thin(table: Tabular, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator) -> bool:
+    """Whether the policies meet pairs with too few rows. Without signs of noise, one row is enough."""
+    if distance.problem.deterministic or not table.noisiness:
+        return False
+    excused = 0 if table.has_recurring_pairs else NOVELTY_OF_ONE_ROW
+    return _unsupported(table, distance, actors, rng) > _MOST_UNSUPPORTED + excused
+
+
+def _unsupported(table: Tabular, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator) -> float:
+    """The largest share of a policy's trajectories that leave the table."""
+    tried = actors or [_at_random(distance, rng)]
+    return float(max(roll_out(table, distance.problem, actor, _TRIAL_PATHS, rng).unsupported.mean() for actor in tried))
 
 
 def _smooth(data: Transitions, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator) -> Smooth:

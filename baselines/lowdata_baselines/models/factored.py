@@ -27,10 +27,11 @@ class Factored:
     @staticmethod
     def suits(data: Transitions, distance: Distance) -> bool:
         """Whether nothing is measured, and states have a few parts with few levels, and rewards a few values."""
-        is_plain = all(
-            isinstance(leaf, columns.FINITE) for leaf in columns.leaf_spaces(distance.problem.observation_space)
-        )
-        if len(distance.scales) or not is_plain or not 2 <= (labels := _labels(data, distance)).shape[1] <= _MOST_PARTS:
+        leaves = columns.leaf_spaces(distance.problem.observation_space)
+        if len(distance.scales) or not all(isinstance(leaf, columns.FINITE) for leaf in leaves):
+            return False
+        labels = _labels(data, distance)
+        if not 2 <= labels.shape[1] <= _MOST_PARTS:
             return False
         most = max(np.ptp(labels, axis=0).max() + 1, len(np.unique(data.rewards)))
         return bool(most <= _MOST_LEVELS and len(distance.choices) * most**2 <= MOST_CELLS)
@@ -79,14 +80,11 @@ class Factored:
     def _states(self, labels: Array) -> Column:
         shapes = [leaf.shape or () for leaf in columns.leaf_spaces(self._space)]
         blocks = np.split(labels, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=1)
-        return columns.from_leaves(
-            self._space, (b.reshape(-1, *shape) for b, shape in zip(blocks, shapes, strict=True))
-        )
+        leaves = (block.reshape(-1, *shape) for block, shape in zip(blocks, shapes, strict=True))
+        return columns.from_leaves(self._space, leaves)
 
 
 def _labels(data: Transitions, distance: Distance) -> Array:
     """The parts of every state, and then of every next state."""
     space = distance.problem.observation_space
-    return np.vstack([split(space, states)[1] for states in (data.observations, data.next_observations)]).astype(
-        np.int64
-    )
+    return np.vstack([split(space, states)[1] for states in (data.observations, data.next_observations)])

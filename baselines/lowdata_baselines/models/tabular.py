@@ -12,7 +12,7 @@ _DECIMALS = 7  # standardised states that agree this far are the same, as after 
 _SAME = 1e-6
 _ROWS_LOST = 2  # under Dirichlet weights of (c - 2) / c, the mean of c rows varies as much as a fresh sample's would
 _LEAST_CONCENTRATION = 0.15  # for pairs with too few rows for that
-_NOVELTY_OF_ONE_ROW = 0.1  # one row of a noisy system shows nothing of its spread
+NOVELTY_OF_ONE_ROW = 0.1  # one row of a noisy system shows nothing of its spread
 
 
 def pairs_of(distance: Distance) -> Array:
@@ -26,6 +26,7 @@ class Tabular:
     A pair with no rows is novel, and borrows from the nearest.
 
     Attributes:
+        has_recurring_pairs: Whether any pair has several rows.
         noisiness: Of the rows of pairs that recur, the share whose pair has had several outcomes.
     """
 
@@ -58,6 +59,7 @@ class Tabular:
         self._cumulative_weights = np.append(0, weights.cumsum())
 
         recurring = self._counts > 1
+        self.has_recurring_pairs = bool(recurring.any())
         varied = np.bincount(pairs[self._rows[outcome_starts]])[recurring] > 1
         self.noisiness = float(np.average(varied, weights=self._counts[recurring])) if recurring.any() else 1.0
 
@@ -81,7 +83,7 @@ class Tabular:
         different, which = distinct(np.column_stack([points.groups, points.coordinates]))
         nearest = self._tree.nearest(Points(different[:, 1:].copy(), different[:, 0].astype(np.int64)))
         pairs, gaps = (found[which, 0] for found in nearest)
-        thin = _NOVELTY_OF_ONE_ROW * self.noisiness * (self._counts[pairs] == 1)
+        thin = NOVELTY_OF_ONE_ROW * self.noisiness * (self._counts[pairs] == 1)
         return pairs, np.where(gaps > _SAME, 1.0, thin)
 
     def _drawn_bins(self, pairs: Array, samples: Array, uniforms: Array) -> Array:
