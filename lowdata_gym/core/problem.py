@@ -17,7 +17,7 @@ from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.distributions import finite_range
 from lowdata_gym.core.errors import LowDataError, counting_number
 from lowdata_gym.core.names import Names
-from lowdata_gym.core.wrappers import simulation_of, spaces_of, step_limit
+from lowdata_gym.core.wrappers import own_discount, simulation_of, spaces_of, step_limit
 
 
 class Rows(Protocol):
@@ -256,7 +256,7 @@ def _of_environment(env: Any) -> Problem:
         return replace(problem, known_horizon=step_limit(env) or problem.known_horizon)
     states, actions = spaces_of(env)
     region = states if isinstance(states, spaces.Box) and states.is_bounded() else None
-    return Problem(states, actions, known_horizon=step_limit(env), region=region)
+    return Problem(states, actions, known_horizon=step_limit(env), discount=own_discount(env), region=region)
 
 
 def as_states(name: str, space: Space, given: Any) -> Column:

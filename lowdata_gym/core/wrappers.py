@@ -62,6 +62,24 @@ def step_limit(env: Any) -> int | None:
     return _shortest(limits)
 
 
+def own_discount(env: Any) -> float:
+    """The discount of the simulator inside `env`, under any wrappers, or the one that all members share; or 1."""
+    inner = env.unwrapped
+    if _is_ours(inner):
+        return float(inner.system.problem.discount)
+    found = set()
+    if isinstance(inner, vector.SyncVectorEnv):
+        found = set(map(own_discount, inner.envs))
+    elif isinstance(inner, vector.AsyncVectorEnv) and not inner.closed and _all_have(inner, "<SystemEnv"):
+        found = set(inner.get_attr("discount"))
+    return found.pop() if len(found) == 1 else 1.0
+
+
+def _all_have(env: Any, layer: str) -> bool:
+    """Asking a worker for an attribute that it lacks would end it, so its wrappers are read from their names."""
+    return all(layer in name for name in env.call("__str__"))
+
+
 def _shortest(limits: Iterable[int | None]) -> int | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
@@ -72,10 +90,8 @@ def _limits_of_members(env: Any) -> list[int | None]:
     made_with = env.spec and env.spec.kwargs.get("max_episode_steps", env.spec.max_episode_steps)
     known = [[made_with] * env.num_envs] if made_with and made_with > 0 else []
     if isinstance(env, vector.AsyncVectorEnv) and not env.closed:
-        # Asking a worker for an attribute that it lacks would end it, so its wrappers are read from their names.
-        names = env.call("__str__")
         for layer, attribute in (("<TimeLimit<", "_max_episode_steps"), ("<SystemEnv", "horizon")):
-            if all(layer in name for name in names):
+            if _all_have(env, layer):
                 known.append(list(env.get_attr(attribute)))
     return [_shortest(limits) for limits in zip(*known, strict=True)] or [None]
 

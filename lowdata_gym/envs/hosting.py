@@ -41,7 +41,12 @@ def first_states(
     simulation: Simulation, options: Mapping[str, Any] | None, rng: np.random.Generator, count: int
 ) -> Column:
     """The states in which `count` environments start, given the options of `reset`."""
-    if (given := (options or {}).get("state")) is None:
+    options = options or {}
+    for mistaken in options.keys() & {"start", "starts", "states"}:
+        raise LowDataError(f"reset has no option {mistaken!r}; give options={{'state': ...}}.")
+    if not np.all(options.get("reset_mask", True)):
+        raise LowDataError("This environment resets all its members at once; for a reset_mask, use the mode 'sync'.")
+    if (given := options.get("state")) is None:
         return simulation.starts(rng, count)
     states = simulation.chosen_states("state", given)
     region = simulation.region

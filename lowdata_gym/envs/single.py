@@ -21,6 +21,7 @@ class SystemEnv(gym.Env[Any, Any]):
         system: The simulator.
         state: Its whole state, hidden parts included.
         horizon: The step at which it truncates, or None where that is left to a `TimeLimit`.
+        discount: The problem's, for a vector environment to ask its workers.
     """
 
     metadata = METADATA
@@ -31,6 +32,7 @@ class SystemEnv(gym.Env[Any, Any]):
         self.observation_space = self.system.problem.observation_space
         self.action_space = self.system.problem.action_space
         self.horizon = own_limit(system, self.simulation, arguments)
+        self.discount = self.system.problem.discount
         self.render_mode = render_mode
         if not hasattr(self.system, "draw"):
             self.metadata = {"render_modes": []}

@@ -36,9 +36,9 @@ class Sepsis(Tabular):
         horizon: The most steps in an episode.
     """
 
-    def __init__(self, hidden: Collection[str] = (), horizon: int = 20) -> None:
+    def __init__(self, hidden: Collection[str] | None = (), horizon: int = 20) -> None:
         super().__init__(ward())
-        hidden = [hidden] if isinstance(hidden, str) else list(hidden)
+        hidden = [hidden] if isinstance(hidden, str) else list(hidden or ())
         for name in set(hidden) - set(PARTS):
             raise unknown_name("part of the state called", str(name), PARTS)
         self.seen = np.flatnonzero([name not in hidden for name in PARTS])

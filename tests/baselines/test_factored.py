@@ -84,3 +84,32 @@ def test_one_row_of_each_pair_is_not_smoothed_without_a_sign_of_noise(stated):
 
     env = ld.make_env(Maze())
     assert lb.evaluate(ld.sample(env, 48, "grid"), ld.Problem.of(env), 1).value == ld.monte_carlo(env, 1, 1).value
+
+
+class Symptoms:
+    """Each of eight is likelier if it is present, and a little likelier for each other one. Each costs 1."""
+
+    problem = ld.Problem(spaces.MultiBinary(8), spaces.Discrete(2), [[0] * 8], 20)
+
+    def disturbances(self, rng, batch):
+        return rng.random((*batch, 8))
+
+    def step(self, states, actions, disturbances):
+        chances = 0.1 + 0.4 * states + 0.35 * states.mean(axis=1, keepdims=True) - 0.05 * actions[:, None]
+        reached = 1 * (disturbances < chances)
+        return reached, -1.0 * reached.sum(axis=1), False
+
+
+def test_many_weak_effects_count_together():
+    env = ld.make_env(Symptoms())
+    data, problem = ld.sample(env, 2000, seed=0), ld.Problem.of(env)
+    truth, estimate = ld.monte_carlo(env, 1, seed=0).value, lb.evaluate(data, problem, 1)
+    assert estimate.interval[0] < truth < estimate.interval[1]
+    assert np.ptp(estimate.interval) < 45
+    simulated = ld.record(ld.make_env(lb.fit_model(data[:300], problem)), 300, seed=0)
+    assert np.mean(simulated.rewards == -simulated.next_observations.sum(axis=1)) > 0.8
+
+
+def test_a_reward_that_always_ended_the_episode_ends_it_in_the_model():
+    ward = ld.domain("sepsis")
+    assert np.abs(lb.evaluate(ward.dataset("mixed", 300, seed=1), ward.problem, "none").returns).max() == 1

@@ -275,3 +275,11 @@ def test_the_curves_of_a_noisy_reading_are_learnt_from_its_past():
 
     truth = trial(step, 100_000, 14, 0, policy=tailored).rewards.sum() / 100_000
     assert evaluated(trial(step, 2000, 14, 1, hidden=1), ld.batched(tailored)).value == pytest.approx(truth, abs=1.5)
+
+
+def test_a_nearly_exact_law_is_simulated_where_nobody_followed_the_policy():
+    def step(t, x, a, rng):
+        y = 0.9 * x + (a[:, None] - 0.5) + rng.normal(0, 0.11, x.shape)
+        return y, y[:, 0]
+
+    assert "regress" not in evaluated(trial(step, 12, 40, 0).replace(terminations=np.zeros(480, bool))).description

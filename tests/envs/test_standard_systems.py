@@ -185,3 +185,17 @@ def test_mobile_health_has_lasting_differences_and_prompts_that_wear_off():
     idle, prompted = (ld.record(make("MobileHealth"), 6000, action, 0).rewards.reshape(-1, 30) for action in (0, 1))
     assert np.corrcoef(idle[:, :10].mean(axis=1), idle[:, 20:].mean(axis=1))[0, 1] > 0.7
     assert prompted[:, 1].mean() > 0.5 > -0.5 > prompted[:, -1].mean()
+
+
+def test_the_discount_holds_under_any_wrapper_and_in_every_vector_mode():
+    vectors = [gym.make_vec("LowData/Graph-v0", 2, mode) for mode in ("vector_entry_point", "sync", "async")]
+    for env in (*vectors, gym.wrappers.ClipReward(make("Graph"), 0, 1)):
+        assert ld.record(env, 20, seed=0).problem.discount == 0.98
+        env.close()
+
+
+def test_options_that_would_be_ignored_are_refused():
+    with pytest.raises(ld.LowDataError, match="'state'"):
+        make("WetChicken").reset(options={"start": [2, 2]})
+    with pytest.raises(ld.LowDataError, match="sync"):
+        gym.make_vec("LowData/WetChicken-v0", 2).reset(options={"reset_mask": np.array([True, False])})

@@ -4,24 +4,27 @@ import math
 
 import numpy as np
 
-from lowdata_baselines.models.posterior import UNIFORMS, Outcome
+from lowdata_baselines.models.additive import Index
+from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, UNIFORMS, Outcome
 from lowdata_baselines.models.smoothed_counts import MOST_CELLS, SmoothedCounts
-from lowdata_baselines.neighbours.distance import Distance
+from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column, Transitions, columns, split
 
 _MOST_PARTS, _MOST_LEVELS = 18, 40
+_INDEX_STEPS = (21, 41)  # the fewest and the most; about four for each reward
+_DOUBT = 1.0
 _DIGITS = 1021  # a uniform's later digits serve as further uniforms
 
 
 class Factored:
-    """Draws each part of the next state, the termination and the reward in turn, each given all that came before.
+    """Draws each part of the next state in turn, and then the reward with the termination, given all that came before.
 
-    Each rests on only the few features that predict it, so rows of different states inform one another.
+    Each rests mainly on the few features that predict it, so rows of different states inform one another.
     """
 
     description = "Each part of the next state is modelled by the rows that agree in the parts that predict it."
-    budget = 500_000
+    budget = 300_000
     generalises = True
 
     @staticmethod
@@ -34,33 +37,42 @@ class Factored:
         if not 2 <= labels.shape[1] <= _MOST_PARTS:
             return False
         most = max(np.ptp(labels, axis=0).max() + 1, len(np.unique(data.rewards)))
-        return bool(most <= _MOST_LEVELS and len(distance.choices) * most**2 <= MOST_CELLS)
+        return bool(most <= _MOST_LEVELS and len(distance.choices) * 2 * most**2 <= MOST_CELLS)
 
     def __init__(self, data: Transitions, distance: Distance, rng: np.random.Generator) -> None:
         self._distance, self._space = distance, distance.problem.observation_space
         labels = _labels(data, distance)
         self._lowest, self._highest = labels.min(axis=0), labels.max(axis=0)
         states, reached = np.split(labels - self._lowest, 2)
-        self._rewards, paid = np.unique(data.rewards, return_inverse=True)
+        self._results, results = distinct(np.column_stack([data.rewards, data.terminations]))
         parts = (self._highest - self._lowest + 1).tolist()
         features, levels = [distance.rows.groups, *states.T], [len(distance.choices), *parts]
-        outcomes, kinds = [*reached.T, data.terminations.astype(np.int64), paid], [*parts, 2, len(self._rewards)]
+        outcomes, kinds = [*reached.T, results], [*parts, len(self._results)]
 
         # What is surest comes first, as a record of the last treatment does: it may be all of the action that matters.
         scores = [SmoothedCounts(features[:1], levels[:1], outcomes[k], kinds[k]).score for k in range(len(parts))]
         self._order, ending = np.argsort(scores, kind="stable").tolist(), len(parts)
         lacks_next_state = data.terminations.any() and (states == reached)[data.terminations].all()
         self._order.insert(0 if lacks_next_state else ending, ending)
-        self._order.append(ending + 1)
+        # The additive effects are shrunk, and their form is a guess, so what they add may be off by as much again.
+        strengths = rng.normal(1, _DOUBT, POSTERIOR_SAMPLES)
         self._samplers = []
         for k in self._order:
-            self._samplers.append(SmoothedCounts(features, levels, outcomes[k], kinds[k]).sampler(rng))
+            indices = []
+            if k == ending:
+                steps = int(np.clip(4 * len(self._results) - 3, *_INDEX_STEPS))
+                numbers = [each for each in (data.rewards, 1.0 * data.terminations) if np.ptp(each)]
+                indices = [Index(features, levels, each, steps) for each in numbers]
+            further, sizes = [index.held_out for index in indices], [index.levels for index in indices]
+            fit = SmoothedCounts([*features, *further], [*levels, *sizes], outcomes[k], kinds[k])
+            self._samplers.append((fit.sampler(strengths, rng), indices))
             features, levels = [*features, outcomes[k]], [*levels, kinds[k]]
 
     def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
         labels, groups = split(self._space, states)[1], self._distance.known_groups(actions)
-        (*parts, ended, paid), novelty = self._drawn(labels, groups, uniforms, samples)
-        return Outcome(self._states(np.column_stack(parts) + self._lowest), self._rewards[paid], ended > 0, novelty)
+        (*parts, results), novelty = self._drawn(labels, groups, uniforms, samples)
+        rewards, ended = self._results[results].T
+        return Outcome(self._states(np.column_stack(parts) + self._lowest), rewards, ended > 0, novelty)
 
     def novelty(self, points: Points) -> Array:
         return self._drawn(points.coordinates, points.groups, np.full((len(points.groups), UNIFORMS), 0.5), None)[1]
@@ -69,9 +81,10 @@ class Factored:
         """The outcomes in their own order, and the greatest novelty on the way."""
         known = labels.clip(self._lowest, self._highest).astype(np.int64)
         features, novelty = [groups, *(known - self._lowest).T], 1.0 * (known != labels).any(axis=1)
-        for turn, sampler in enumerate(self._samplers):
+        for turn, (sampler, indices) in enumerate(self._samplers):
             again, column = divmod(turn, UNIFORMS)
-            outcomes, novel = sampler.draw(features, uniforms[:, column] * _DIGITS**again % 1, samples)
+            extended = [*features, *(index(features) for index in indices)]
+            outcomes, novel = sampler.draw(extended, uniforms[:, column] * _DIGITS**again % 1, samples)
             features.append(outcomes)
             novelty = np.maximum(novelty, novel)
         drawn = features[-len(self._order) :]

@@ -10,16 +10,19 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 
+from lowdata_baselines.models.additive import flags_of
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES
 from lowdata_gym.core import Array
+from lowdata_gym.core.distributions import Categorical
 
 MOST_CELLS = 30_000  # combinations of the features and the outcome; each has a number in every posterior sample
 _WEIGHTS = (0.001, 0.03, 0.1, 0.25, 0.5)
 _WORTHWHILE = 0.003  # the share of the score that one more feature must save
 _NOTHING = 1e-11  # rows, spread as the outcome is overall, so that no cell is empty
 _UNDERSMOOTHING = 0.2  # of the best λ for prediction: a value averages the cells' noise away, and adds up their bias
-_MOST_ACTION_WEIGHT = 0.1  # posterior samples never leave the action out, so a small effect of it stays in the interval
+_EFFECT = 0.2  # the prior deviation of what a feature's level adds to a log probability
 _PRIOR_ROWS = 0.1  # spread evenly over the outcomes; where few rows weigh in, a posterior sample may take any
 _FEWEST_ROWS = 0.2  # a cell on which fewer weigh in is novel
 
@@ -108,35 +111,69 @@ class SmoothedCounts:
         errors = ((others / others.sum(axis=1, keepdims=True) - happened) ** 2).sum(axis=1)
         return float(np.average(errors, weights=counts[cells, outcomes]))
 
-    def sampler(self, rng: np.random.Generator) -> "Sampler":
-        """The fit, and its samples under a Bayesian bootstrap."""
+    def sampler(self, strengths: Array, rng: np.random.Generator) -> "Sampler":
+        """The fit, and its samples under a Bayesian bootstrap. `strengths` scale the additive effects in each."""
         counts = self._counts(self._kernels)
         novelty = np.clip(1 - self._smoothed(counts, self._kernels).sum(axis=1) / _FEWEST_ROWS, 0, 1)
         sharper = {j: kernel.sharpened() for j, kernel in self._kernels.items()}
-        fitted = self._smoothed(counts, sharper) + _NOTHING * self._overall
-        sharper[0] = sharper[0]._replace(weight=min(sharper[0].weight, _MOST_ACTION_WEIGHT))
         seen = np.nonzero(counts)
-        weights = np.zeros((*counts.shape, POSTERIOR_SAMPLES))
-        weights[seen] = rng.standard_gamma(counts[seen][:, None], (len(seen[0]), POSTERIOR_SAMPLES))
-        sampled = self._smoothed(weights, sharper) + _NOTHING * self._overall[:, None]
+        weights = np.zeros((*counts.shape, 1 + POSTERIOR_SAMPLES))
+        weights[seen] = rng.standard_gamma(counts[seen][:, None], (len(seen[0]), 1 + POSTERIOR_SAMPLES))
+        weights[..., 0] = counts
+        masses = np.moveaxis(self._smoothed(weights, sharper), 2, 0) + _NOTHING * self._overall
         if not self._is_sure:
-            sampled += rng.standard_gamma(_PRIOR_ROWS * (self._overall[:, None] > 0) / self._kinds, sampled.shape)
-        cumulative = np.concatenate([fitted[None], np.moveaxis(sampled, 2, 0)]).cumsum(axis=2)
+            masses[1:] += rng.standard_gamma(_PRIOR_ROWS * (self._overall > 0) / self._kinds, masses[1:].shape)
+        probabilities = masses / masses.sum(axis=2, keepdims=True)
+        fitted = probabilities[0, self._cells(self._features, self._kernels)]
+        effects = [] if self._is_sure else self._effects(fitted, strengths, rng)
         shape = [self._levels[j] for j in self._kernels]
-        shares = (cumulative[..., :-1] / cumulative[..., -1:]).astype(np.float32)
-        return Sampler(list(self._kernels), shape, shares, novelty)
+        return Sampler(list(self._kernels), shape, probabilities.astype(np.float32), effects, novelty)
+
+    def _effects(self, fitted: Array, strengths: Array, rng: np.random.Generator) -> list[Array]:
+        """For each feature, what each level adds to each outcome's log probability, in the fit and in its samples.
+
+        Features that are each too weak to be chosen can matter together. This is one Newton step of a Poisson
+        regression on all of them, from the `fitted` probabilities, with its normal posterior.
+        """
+        edges, flags = np.cumsum([0, *self._levels]), flags_of(self._features, self._levels)
+        effects = np.zeros((1 + POSTERIOR_SAMPLES, edges[-1], self._kinds), np.float32)
+        for kind, p in enumerate(fitted.T):
+            information = (flags.T @ (flags * p[:, None])).toarray()
+            factor = cholesky(information + np.eye(edges[-1]) / _EFFECT**2)
+            effects[..., kind] = cho_solve((factor, False), flags.T @ ((self._outcomes == kind) - p))
+            effects[1:, :, kind] *= strengths[:, None]
+            spread = np.sqrt(p @ (1 - p) / (p.sum() or 1))  # a yes or no varies less than a count
+            normals = rng.standard_normal((edges[-1], POSTERIOR_SAMPLES))
+            effects[1:, :, kind] += spread * solve_triangular(factor, normals).T
+        return list(map(np.ascontiguousarray, np.split(effects, edges[1:-1], axis=1)))
 
 
 class Sampler(NamedTuple):
-    """The features that matter, their levels, each fit's cumulative probabilities by cell, and each cell's novelty."""
+    """A fit and its posterior samples, which are the first axis of `probabilities` and of each of the `effects`.
+
+    Attributes:
+        features: Those that make the cells.
+        shape: Their numbers of levels.
+        probabilities: Those of each outcome in each cell.
+        effects: For every feature, what each level adds to their logarithms.
+        novelty: That of each cell.
+    """
 
     features: list[int]
     shape: list[int]
-    cumulative: Array
+    probabilities: Array
+    effects: list[Array]
     novelty: Array
 
     def draw(self, features: Sequence[Array], uniforms: Array, samples: Array | None) -> tuple[Array, Array]:
         """An outcome for each line of features, under the fit or under its posterior sample; and its novelty."""
+        fits = 0 if samples is None else 1 + samples
         cells = np.ravel_multi_index([features[j] for j in self.features], self.shape)
-        cumulative = self.cumulative[0 if samples is None else 1 + samples, cells]
-        return sum((each <= uniforms for each in cumulative.T), np.zeros(len(cells), np.int64)), self.novelty[cells]
+        shifts = sum(_looked_up(each, fits, levels) for each, levels in zip(self.effects, features, strict=False))
+        masses = _looked_up(self.probabilities, fits, cells) * np.exp(shifts)
+        return Categorical(masses, 0).quantiles(uniforms), self.novelty[cells]
+
+
+def _looked_up(table: Array, fits: Array | int, places: Array) -> Array:
+    """`table[fits, places]`, several times faster."""
+    return np.asarray(table.reshape(-1, table.shape[2]).take(fits * table.shape[1] + places, axis=0))

@@ -71,6 +71,8 @@ def means(data):
         ("id,nr,x,a,y / 1,2,6,1,9 / 1,1,5,0,0", {}, "time='nr'"),
         ("t,x,a,y / 21.5,0,0,0 / 19.5,1,0,0 / 20,2,,", {}, "time='t'"),
         ("id,x,a,y / 1,50,0,3 / 2,61,1,5 / Total,111,1,8", {}, "Row 4 holds the total or mean of 'y'"),
+        ("id,x,a,y / 1,50,0,3 / 2,61,1,5 / TOTAL (n=2),111,1,8", {}, "Row 4 holds the total"),
+        ("id,x,a,y / 1,50,0,3 / 2,61,1,5 / ,111,1,8", {}, "Row 4 holds the total"),
         ("id,x,a,y / 1,5,0,1 / 2,6,1,2 / 3,7,1,2 / Mean:,6,0.67,1.67 / See notes", {}, "Row 5 holds the total"),
         ("1,2,3 / 4,5,6", {}, "no header row"),
         ("id,x,a,y,p / 1,1,0,0,1.5", {"probabilities": "p"}, "Row 2, column 'p'"),

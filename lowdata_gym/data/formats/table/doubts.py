@@ -17,9 +17,9 @@ _ENDING = (
     "|drop(ped)?_?out|censored|withdr.wn?)(_.*)?"
 )
 _CHANCE = 0.01  # a column that is true only on last rows is no accident, if so few would be
-_SUMMARY = r"(grand_)?totals?|sums?|means?|averages?"
+_SUMMARY = r"(grand_)?(totals?|sums?|means?|averages?)([\W_].*)?"
 _FOOTER = 5  # rows, in which to look for totals
-_ROUNDING = 0.01  # of a total as a sheet shows it
+_ROUNDING = 0.05  # of a total as a sheet shows it
 
 
 def are_subjects(cells: Cells, roles: Roles, options: Options, has_idle_row: bool) -> bool:
@@ -46,13 +46,15 @@ def are_subjects(cells: Cells, roles: Roles, options: Options, has_idle_row: boo
 
 
 def refuse_totals(cells: Cells, roles: Roles) -> None:
-    """Refuse a row near the end that is called a total or a mean, and whose outcome is that of the rows above."""
+    """Refuse a row near the end that is called a total or a mean, or has no id, if its outcome is theirs above."""
     for heading, footer in cells.frame.tail(_FOOTER).select_dtypes(exclude="number").items():
         for row, cell in footer.items():
             if isinstance(cell, str) and re.fullmatch(_SUMMARY, normal(cell)):
                 is_label = (cells.frame[[heading]].astype(str) == cell).sum().sum() > 1
                 if not is_label:
                     _refuse_total(cells, roles, row)
+    if any(cells.frame[name].tail(1).isna().all() for name in roles["episode"]):
+        _refuse_total(cells, roles, cells.frame.index[-1])
 
 
 def _refuse_total(cells: Cells, roles: Roles, row: int) -> None:
