@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column
 
@@ -9,6 +11,12 @@ POSTERIOR_SAMPLES = 128
 """Enough to know the posterior's standard deviation to about a tenth."""
 UNIFORMS = 5
 """The uniform draws of one step: for the residual, the regime, the labels, the termination and the reward."""
+_LEAST_CONCENTRATION = 0.15
+
+
+def concentration(rows: Array) -> Array:
+    """Each row's in a Bayesian bootstrap of so many: under (c - 2) / c, their mean varies as a fresh sample's would."""
+    return np.asarray(np.maximum((rows - 2) / rows, _LEAST_CONCENTRATION))
 
 
 class Outcome(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from lowdata_baselines.models.additive import flags_of
-from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES
+from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, concentration
 from lowdata_gym.core import Array
 from lowdata_gym.core.distributions import Categorical
 
@@ -118,7 +118,8 @@ class SmoothedCounts:
         sharper = {j: kernel.sharpened() for j, kernel in self._kernels.items()}
         seen = np.nonzero(counts)
         weights = np.zeros((*counts.shape, 1 + POSTERIOR_SAMPLES))
-        weights[seen] = rng.standard_gamma(counts[seen][:, None], (len(seen[0]), 1 + POSTERIOR_SAMPLES))
+        each = concentration(self._smoothed(counts, sharper).sum(axis=1)[seen[0], None])
+        weights[seen] = rng.gamma(counts[seen][:, None] * each, 1 / each, (len(each), 1 + POSTERIOR_SAMPLES))
         weights[..., 0] = counts
         masses = np.moveaxis(self._smoothed(weights, sharper), 2, 0) + _NOTHING * self._overall
         if not self._is_sure:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, Outcome
+from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, Outcome, concentration
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Points, Tree
 from lowdata_gym.core import Array, Column, Transitions, columns, split
@@ -10,8 +10,6 @@ from lowdata_gym.core import Array, Column, Transitions, columns, split
 _MOST_OUTCOMES = 100_000  # past this many, neighbouring outcomes share a weight, which bounds the posterior's memory
 _DECIMALS = 7  # standardised states that agree this far are the same, as after float32
 _SAME = 1e-6
-_ROWS_LOST = 2  # under Dirichlet weights of (c - 2) / c, the mean of c rows varies as much as a fresh sample's would
-_LEAST_CONCENTRATION = 0.15  # for pairs with too few rows for that
 NOVELTY_OF_ONE_ROW = 0.1  # one row of a noisy system shows nothing of its spread
 
 
@@ -54,7 +52,7 @@ class Tabular:
         self._bin_edges = np.union1d(outcome_starts[:: len(outcome_starts) // _MOST_OUTCOMES + 1], pair_edges)
         self._first_bins = np.searchsorted(self._bin_edges, pair_edges)
         counts = self._counts[pairs[self._rows[self._bin_edges[:-1]]]]
-        concentrations = np.diff(self._bin_edges) * np.maximum((counts - _ROWS_LOST) / counts, _LEAST_CONCENTRATION)
+        concentrations = np.diff(self._bin_edges) * concentration(counts)
         weights = rng.gamma(concentrations, size=(POSTERIOR_SAMPLES, len(counts))) + 1e-6  # none may vanish in the sum
         self._cumulative_weights = np.append(0, weights.cumsum())
 
