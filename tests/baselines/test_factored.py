@@ -113,3 +113,10 @@ def test_many_weak_effects_count_together():
 def test_a_reward_that_always_ended_the_episode_ends_it_in_the_model():
     ward = ld.domain("sepsis")
     assert np.abs(lb.evaluate(ward.dataset("mixed", 300, seed=1), ward.problem, "none").returns).max() == 1
+
+
+def test_the_interval_allows_for_an_ending_that_no_row_showed():
+    car = ld.domain("car-on-hill")
+    estimate = lb.evaluate(car.dataset("medium", 1000, seed=2), car.problem, car.policies["expert"].usual)
+    assert estimate.interval[0] < car.values["best"] < estimate.interval[1]
+    assert np.ptp(estimate.interval) > 0.03

@@ -10,7 +10,7 @@ from lowdata_baselines.evaluation import method
 from lowdata_baselines.evaluation.log import ESTIMATED, Log, is_logged
 from lowdata_baselines.evaluation.method import FEWEST_SUBJECTS, FOLLOWED, WELL_FOLLOWED
 from lowdata_baselines.evaluation.regressed import Regressed
-from lowdata_baselines.evaluation.simulated import NOTEWORTHY, Simulated, logged_value
+from lowdata_baselines.evaluation.simulated import Simulated, logged_value
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
 from lowdata_baselines.evaluation.weights import Weights, weighted_terms
 from lowdata_baselines.models import screening
@@ -23,6 +23,7 @@ Terms = list[tuple[float, Regressed | Simulated]]
 """An estimate, as Σ coefficient × value."""
 
 _STARTS_TRIED = 2000
+_NOTEWORTHY = 0.05  # the share of trajectories out of support from which the notes say so
 _FAILED = 3.0  # the z-score from which the model's value of the logged policy is not the subjects'
 
 
@@ -84,7 +85,7 @@ class Analysis:
             Simulated(log, dynamics, actor, seed) if actor else Regressed(log, None, weights, self._rng)
             for actor, weights in zip(self._actors, self._weights, strict=True)
         ]
-        if can_regress and followed >= WELL_FOLLOWED and max(part.unsupported for part in parts) >= NOTEWORTHY:
+        if can_regress and followed >= WELL_FOLLOWED and max(part.unsupported for part in parts) >= _NOTEWORTHY:
             return [[(1, part)] for part in self._regressed]
         self._dynamics = dynamics
         if is_markov:
@@ -167,7 +168,7 @@ class Analysis:
             notes.append("Hardly any subject followed the policy to the end, so the value rests on the regression.")
         if not log.data.rewards.any():
             notes.append("Every reward is 0. The interval takes an event that was not seen to be worth 1.")
-        if (unsupported := max(map(self.unsupported, policies))) >= NOTEWORTHY:
+        if (unsupported := max(map(self.unsupported, policies))) >= _NOTEWORTHY:
             notes.append(
                 f"The policy goes where there is no data, in {unsupported:.0%} of its trajectories. From there the "
                 "value is a guess, and the interval is widened."

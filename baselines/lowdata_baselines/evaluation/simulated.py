@@ -18,8 +18,7 @@ _PATHS_A_SAMPLE = (4, 40)  # the fewest and the most under each posterior sample
 _MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
 _MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
 _FORM_UNKNOWN = 1.5  # the posterior takes the chosen form of a smooth model as known; this brings coverage to its level
-NOTEWORTHY = 0.05
-"""The share of trajectories out of support that a model which generalises is trusted with. At twice that, it is not."""
+_WHOLLY_UNSUPPORTED = 0.1  # a model that generalises gets the benefit of the doubt until this share has left the data
 
 
 class Simulated:
@@ -62,7 +61,7 @@ class Simulated:
             variance += noise
             if len(means) > 1 and (log.problem.starts_are_drawn or log.starts_are_the_subjects):
                 variance += means.var(ddof=1) / columns.length(log.problem.starts)
-        found = Uncertainty(variance)
+        found = Uncertainty(variance + sum((c * part._unseen_ending()) ** 2 for c, part in terms))
         for c, part in terms:
             sides = slice(None, None, 1 if c > 0 else -1)
             margins = (tuple((abs(c) * each[sides]).tolist()) for each in (part._unsupported_margins(), part._unseen()))
@@ -83,8 +82,15 @@ class Simulated:
         if np.isfinite(possible := self._log.return_range).all():
             room = np.abs(np.subtract.outer(possible, self.returns))
             margins = np.minimum(margins, room @ rollouts.unsupported / len(self.returns))
-        doubt = np.clip(self.unsupported / NOTEWORTHY - 1, 0, 1) if self._dynamics.generalises else 1
+        doubt = min(self.unsupported / _WHOLLY_UNSUPPORTED, 1) if self._dynamics.generalises else 1
         return np.asarray(margins * doubt)
+
+    def _unseen_ending(self) -> float:
+        """Where only endings pay: what one more row could change, by showing an ending that the model smooths over."""
+        data = self._log.data
+        if not self._dynamics.generalises or data.terminations.all() or data.rewards[~data.terminations].any():
+            return 0.0
+        return float(np.ptp(data.rewards) / 2 * self._rollouts.steps.mean() / len(data))
 
     def _unseen(self) -> Array:
         """How far down and up one more row could move a value whose trajectories all earned the same."""

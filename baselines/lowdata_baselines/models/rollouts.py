@@ -24,6 +24,7 @@ class Rollouts:
     Attributes:
         returns: The discounted return.
         starts: The number of its start.
+        steps: Its discounted steps.
         unsupported: Its out-of-support weight: the greatest novelty that it met.
         unsupported_steps: Its discounted steps up to the horizon, each under the out-of-support weight so far.
         unsupported_return: Its discounted rewards, weighted likewise.
@@ -32,6 +33,7 @@ class Rollouts:
 
     returns: Array
     starts: Array
+    steps: Array
     unsupported: Array
     unsupported_steps: Array
     unsupported_return: Array
@@ -44,9 +46,9 @@ def roll_out(
     """Run `paths` trajectories under the posterior mean; or under each posterior sample, with common random numbers."""
     count = paths * (POSTERIOR_SAMPLES if posterior else 1)
     simulator = _Paths(dynamics, problem, paths, posterior, rng)
-    result = Rollouts(
-        np.zeros(count), simulator.start_numbers(count), np.zeros(count), np.zeros(count), np.zeros(count), []
-    )
+    returns, steps, unsupported, unsupported_steps, unsupported_return = np.zeros((5, count))
+    starts = simulator.start_numbers(count)
+    result = Rollouts(returns, starts, steps, unsupported, unsupported_steps, unsupported_return, visited=[])
     weights = problem.discount ** np.arange(problem.horizon)
     remaining = weights[::-1].cumsum()[::-1]
     horizon = min(problem.horizon, int((remaining >= _NEGLIGIBLE).sum()) + 1)
@@ -58,6 +60,7 @@ def roll_out(
         further = np.maximum(stage.next_states["novelty"] - result.unsupported[running], 0)
         result.unsupported[running] += further
         result.unsupported_steps[running] += further * remaining[stage.t]
+        result.steps[running] += weights[stage.t]
         result.returns[running] += earned
         result.unsupported_return[running] += earned * result.unsupported[running]
         result.visited.append(columns.take((stage.observations, stage.actions), slice(_VISITS_KEPT)))
