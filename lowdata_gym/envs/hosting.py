@@ -44,7 +44,7 @@ def first_states(
     options = options or {}
     for mistaken in options.keys() & {"start", "starts", "states"}:
         raise LowDataError(f"reset has no option {mistaken!r}; give options={{'state': ...}}.")
-    if not np.all(options.get("reset_mask", True)):
+    if "reset_mask" in options and not np.all(options["reset_mask"]):
         raise LowDataError("This environment resets all its members at once; for a reset_mask, use the mode 'sync'.")
     if (given := options.get("state")) is None:
         return simulation.starts(rng, count)
