@@ -87,3 +87,10 @@ def test_a_few_rows_at_a_wall_do_not_hide_an_exact_law(seed):
     env = gym.make("MountainCar-v0")
     data, truth = ld.record(env, 2000, behaviour, seed), ld.monte_carlo(env, pump, 200, seed=0).value
     assert lb.evaluate(data, ld.Problem.of(data), pump).value == pytest.approx(truth, abs=4)
+
+
+def test_an_exact_law_gets_an_interval_near_its_error():
+    tumour = ld.domain("tumour-growth")
+    estimate = lb.evaluate(tumour.dataset("medium", 1000, seed=0), tumour.problem, tumour.policies["expert"])
+    assert estimate.value == pytest.approx(tumour.values["expert"], abs=0.004)
+    assert 0.001 < estimate.interval[1] - estimate.interval[0] < 0.01

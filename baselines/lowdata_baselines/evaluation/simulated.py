@@ -16,6 +16,7 @@ from lowdata_gym.core import Actor, Array, Problem, columns
 _FEWEST_PATHS, _MOST_PATHS = 200, 20_000  # 200 returns give a steady 5% quantile
 _PATHS_A_SAMPLE = (4, 40)  # the fewest and the most under each posterior sample
 _MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
+_FEWEST_REPLICATES, _FEW_REPLICATES = 7, 2.0  # a variance from so few is doubled, in place of Student's quantile
 _MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
 _FORM_UNKNOWN = 1.5  # the posterior takes the chosen form of a smooth model as known; this brings coverage to its level
 _WHOLLY_UNSUPPORTED = 0.1  # a model that generalises gets the benefit of the doubt until this share has left the data
@@ -34,15 +35,18 @@ class Simulated:
         self._log, self._dynamics, self.description = log, dynamics, dynamics.description
         problem = log.problem
 
-        def rollouts(paths: int, posterior: bool = False) -> Rollouts:
-            return roll_out(dynamics, problem, actor, paths, np.random.default_rng([seed, posterior]), posterior)
+        def rollouts(paths: int, posterior: bool = False, replicates: int = 1) -> Rollouts:
+            rng = np.random.default_rng([seed, posterior])
+            return roll_out(dynamics, problem, actor, paths, rng, posterior, replicates)
 
         paths = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *_PATHS_A_SAMPLE))
         self._posterior_returns = rollouts(paths, posterior=True).returns.reshape(POSTERIOR_SAMPLES, -1)
-        self._rollouts = rollouts(_paths(dynamics.budget, problem))
-        noise = _by_start(self._rollouts.starts, self._rollouts.returns)[1]
-        if noise > _posterior_variance(self._posterior_returns) / _MORE and len(self._rollouts.returns) < _MOST_PATHS:
-            self._rollouts = rollouts(_paths(_MORE * dynamics.budget, problem))
+        paths = _paths(dynamics.budget, problem)
+        self._rollouts = rollouts(paths)
+        noise = _by_start(self._rollouts, self._rollouts.returns)[1]
+        replicates = round(_paths(_MORE * dynamics.budget, problem) / paths)
+        if noise > _posterior_variance(self._posterior_returns) / _MORE and replicates > 1:
+            self._rollouts = rollouts(paths, replicates=replicates)
         self.returns = self._rollouts.returns
         self.value = float(self.returns.mean())
         self.unsupported = float(self._rollouts.unsupported.mean())
@@ -54,9 +58,9 @@ class Simulated:
         variance = _posterior_variance(np.sum([c * part._posterior_returns for c, part in terms], axis=0))
         variance *= _FORM_UNKNOWN if terms[0][1]._dynamics.generalises else 1
         if len({len(part.returns) for _, part in terms}) == 1:
-            runs = [(terms[0][1]._rollouts.starts, np.sum([c * part.returns for c, part in terms], axis=0))]
+            runs = [(terms[0][1]._rollouts, np.sum([c * part.returns for c, part in terms], axis=0))]
         else:
-            runs = [(part._rollouts.starts, c * part.returns) for c, part in terms]
+            runs = [(part._rollouts, c * part.returns) for c, part in terms]
         for means, noise in (_by_start(*run) for run in runs):
             variance += noise
             if len(means) > 1 and (log.problem.starts_are_drawn or log.starts_are_the_subjects):
@@ -108,7 +112,7 @@ def logged_value(log: Log, dynamics: Dynamics, rng: np.random.Generator) -> tupl
     problem = replace(log.problem, known_starts=starts, known_horizon=min(log.problem.horizon, log.subjects.longest))
     actor = Actor(imitation(log.data, problem), problem.observation_space, problem.action_space, rng)
     rollouts = roll_out(dynamics, problem, actor, _paths(dynamics.budget // 4, problem), rng)
-    return float(rollouts.returns.mean()), math.sqrt(_by_start(rollouts.starts, rollouts.returns)[1])
+    return float(rollouts.returns.mean()), math.sqrt(_by_start(rollouts, rollouts.returns)[1])
 
 
 def _posterior_variance(returns: Array) -> float:
@@ -120,13 +124,17 @@ def _posterior_variance(returns: Array) -> float:
     return float(max(values.var() - chance, resolution))
 
 
-def _by_start(starts: Array, returns: Array) -> tuple[Array, float]:
+def _by_start(rollouts: Rollouts, returns: Array) -> tuple[Array, float]:
     """The mean return from each start that was used, and the Monte Carlo variance of the overall mean."""
-    _, which, counts = np.unique(starts, return_inverse=True, return_counts=True)
+    _, which, counts = np.unique(rollouts.starts, return_inverse=True, return_counts=True)
     means = np.bincount(which, returns) / counts
     freedom = len(which) - len(means)
     within = ((returns - means[which]) ** 2).sum() / freedom if freedom else returns.var()
-    return means, float(within / len(which))
+    noise = within / len(which)
+    if rollouts.replicates >= _FEWEST_REPLICATES:  # they show how much of that the stratified draws took out
+        between = returns.reshape(rollouts.replicates, -1).mean(axis=1).var(ddof=1) / rollouts.replicates
+        noise = min(noise, _FEW_REPLICATES * between)
+    return means, float(noise)
 
 
 def _paths(steps: int, problem: Problem) -> int:

@@ -13,7 +13,7 @@ from lowdata_gym.core import Array, Column, Transitions, columns, split
 
 _MOST_PARTS, _MOST_LEVELS = 18, 40
 _INDEX_STEPS = (21, 41)  # the fewest and the most; about four for each reward
-_DOUBT = 1.0
+_DOUBT = 1.5  # the additive effects are shrunk, and their form is a guess, so they may be off by more than they add
 _DIGITS = 1021  # a uniform's later digits serve as further uniforms
 
 
@@ -54,7 +54,6 @@ class Factored:
         self._order, ending = np.argsort(scores, kind="stable").tolist(), len(parts)
         lacks_next_state = data.terminations.any() and (states == reached)[data.terminations].all()
         self._order.insert(0 if lacks_next_state else ending, ending)
-        # The additive effects are shrunk, and their form is a guess, so what they add may be off by as much again.
         strengths = rng.normal(1, _DOUBT, POSTERIOR_SAMPLES)
         self._samplers = []
         for k in self._order:

@@ -24,10 +24,10 @@ class Neighbourhoods:
         spacings = np.where(np.isfinite(near), near, 0).max(axis=1)
         self._spacing = max(float(np.quantile(spacings, _SPACING_QUANTILE)), 1e-6)
 
-    def locate(self, points: Points) -> tuple[Array, Array]:
-        """Each point's nearest row, and its novelty: 0 up to the usual spacing of the rows, and 1 from twice that."""
+    def locate(self, points: Points, reach: float) -> tuple[Array, Array]:
+        """Each point's nearest row, and its novelty: 0 up to `reach` usual spacings of rows, and 1 from one more."""
         rows, gaps = self._tree.nearest(points)
-        return rows[:, 0], np.clip(gaps[:, 0] / self._spacing - 1, 0, 1)
+        return rows[:, 0], np.clip(gaps[:, 0] / self._spacing - reach, 0, 1)
 
     def bootstrap(self, rows: Array, uniforms: Array) -> Array:
         """A random neighbour of each row."""

@@ -9,6 +9,8 @@ from lowdata_baselines.models.neighbourhoods import Neighbourhoods
 from lowdata_baselines.models.quadratic import Quadratic
 from lowdata_gym.core import Array
 
+_EXACT = 1e-3**2
+
 
 class Fitting(NamedTuple):
     """What every fit to one dataset shares: the neighbourhoods, the rows that matter most first, and a generator."""
@@ -46,6 +48,7 @@ class Output:
     Attributes:
         error: The mean square of its leave-one-out residuals.
         is_intricate: Whether it has more detail than is cheap to fit everywhere.
+        is_exact: Whether each row follows from the others, to three digits.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class Output:
         self._quadratic = Quadratic(unit_free(inputs[rows]), modelled[rows], process.error if process.is_noisy else 0)
         self.error = process.error
         self.is_intricate = process.is_intricate
+        self.is_exact = process.error <= _EXACT * modelled[rows].var()
         self._residuals = _on_every_row(process.residuals, rows, 0)
         self._outlier_residuals = _on_every_row(process.outlier_residuals, rows, 0)
         # Residuals are centred locally, or the bootstrap would replace the fit by a mean of neighbours.

@@ -35,6 +35,7 @@ class Regimes:
     Attributes:
         error: The first output's mean square leave-one-out residual.
         is_intricate: Whether some output has more detail than is cheap to fit everywhere.
+        is_exact: Whether one law gives every row from the others.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Regimes:
         self._exceptional: list[Output] = []
         self.error = self._usual[0].error
         self.is_intricate = any(output.is_intricate for output in self._usual)
+        self.is_exact = not exceptions.any() and all(output.is_exact for output in self._usual)
         if not exceptions.any():
             return
 

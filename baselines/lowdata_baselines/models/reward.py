@@ -46,6 +46,10 @@ class Reward:
     def is_intricate(self) -> bool:
         return isinstance(self._fit, Regimes) and self._fit.is_intricate
 
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self._fit, Regimes) and self._fit.is_exact
+
     def _with(self, features: Array, ended: Array) -> Array:
         return np.column_stack([features, ended]) if self._sees_ending else features
 

@@ -29,6 +29,7 @@ class Rollouts:
         unsupported_steps: Its discounted steps up to the horizon, each under the out-of-support weight so far.
         unsupported_return: Its discounted rewards, weighted likewise.
         visited: Some of the states and actions on the way, step by step.
+        replicates: The number of equal runs of trajectories whose draws are independent of one another's.
     """
 
     returns: Array
@@ -38,17 +39,27 @@ class Rollouts:
     unsupported_steps: Array
     unsupported_return: Array
     visited: list[tuple[Column, Column]]
+    replicates: int
 
 
 def roll_out(
-    dynamics: Dynamics, problem: Problem, actor: Actor, paths: int, rng: np.random.Generator, posterior: bool = False
+    dynamics: Dynamics,
+    problem: Problem,
+    actor: Actor,
+    paths: int,
+    rng: np.random.Generator,
+    posterior: bool = False,
+    replicates: int = 1,
 ) -> Rollouts:
-    """Run `paths` trajectories under the posterior mean; or under each posterior sample, with common random numbers."""
-    count = paths * (POSTERIOR_SAMPLES if posterior else 1)
-    simulator = _Paths(dynamics, problem, paths, posterior, rng)
+    """Run `paths` trajectories under the posterior mean; or under each posterior sample, with common random numbers.
+
+    Each of the `replicates` is that again, with fresh draws.
+    """
+    count = replicates * paths * (POSTERIOR_SAMPLES if posterior else 1)
+    simulator = _Paths(dynamics, problem, paths, replicates, posterior, rng)
     returns, steps, unsupported, unsupported_steps, unsupported_return = np.zeros((5, count))
     starts = simulator.start_numbers(count)
-    result = Rollouts(returns, starts, steps, unsupported, unsupported_steps, unsupported_return, visited=[])
+    result = Rollouts(returns, starts, steps, unsupported, unsupported_steps, unsupported_return, [], replicates)
     weights = problem.discount ** np.arange(problem.horizon)
     remaining = weights[::-1].cumsum()[::-1]
     horizon = min(problem.horizon, int((remaining >= _NEGLIGIBLE).sum()) + 1)
@@ -74,11 +85,18 @@ class _Paths:
     """
 
     def __init__(
-        self, dynamics: Dynamics, problem: Problem, paths: int, posterior: bool, rng: np.random.Generator
+        self,
+        dynamics: Dynamics,
+        problem: Problem,
+        paths: int,
+        replicates: int,
+        posterior: bool,
+        rng: np.random.Generator,
     ) -> None:
         self.problem = problem
-        self._dynamics, self._paths, self._posterior = dynamics, paths, posterior
-        self._start_numbers = np.resize(rng.permutation(columns.length(problem.starts)), paths)
+        self._dynamics, self._posterior = dynamics, posterior
+        self._paths, self._replicates = replicates * paths, replicates
+        self._start_numbers = np.resize(rng.permutation(columns.length(problem.starts)), self._paths)
 
     def start_numbers(self, count: int) -> Array:
         return np.resize(self._start_numbers, count)
@@ -100,11 +118,11 @@ class _Paths:
             or (chances := actor.chances(t, seen)) is None
         ):
             return actor(t, seen)
-        uniforms = stratified_uniforms(rng, self._paths)[:, 0]
+        uniforms = self.disturbances(rng, ())[:, 0]
         return Categorical(chances, int(space.start)).quantiles(uniforms[self._observed % self._paths])
 
     def disturbances(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Array:
-        return stratified_uniforms(rng, self._paths)
+        return np.vstack([stratified_uniforms(rng, self._paths // self._replicates) for _ in range(self._replicates)])
 
     def step(self, states: Column, actions: Column, uniforms: Array) -> Step:
         samples, paths = np.divmod(states["number"], self._paths)

@@ -14,6 +14,8 @@ from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column, Transitions, columns, split
 from lowdata_gym.core.features import with_measurements
 
+_REACH_OF_AN_EXACT_LAW = 2  # spacings; one that has predicted every row from the others is trusted a step further
+
 
 class Smooth:
     """Predicts the next state's measurements, then its labels and termination, then the reward.
@@ -58,6 +60,9 @@ class Smooth:
         self._ending = Classifier(inputs, reached, data.terminations.astype(int), fitting.rng)
         self._reward = Reward(inputs, variables, reached, data, fitting)
         self.is_intricate = self._reward.is_intricate or (self._motion is not None and self._motion.is_intricate)
+        is_exact = self._motion is not None and self._motion.is_exact and self._reward.is_exact
+        has_choices = data.terminations.any() or len(self._row_of_kind) > 1
+        self._reach = _REACH_OF_AN_EXACT_LAW if is_exact and not has_choices else 1
 
     def _inputs(self, points: Points) -> Array:
         actions = points.groups[:, None] == np.arange(len(self._distance.choices))
@@ -70,12 +75,12 @@ class Smooth:
         return states if self._motion is None else self._limits(self._motion(inputs, states, draws))
 
     def novelty(self, points: Points) -> Array:
-        return self._neighbourhoods.locate(points)[1]
+        return self._neighbourhoods.locate(points, self._reach)[1]
 
     def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
         for_residual, for_regime, for_labels, for_ending, for_reward = uniforms.T
         points = self._distance.known_points(states, actions)
-        nearest, novelty = self._neighbourhoods.locate(points)
+        nearest, novelty = self._neighbourhoods.locate(points, self._reach)
         centres = nearest if samples is None else _common_centres(nearest, for_residual)
         draws = Draws(nearest, centres, self._neighbourhoods.bootstrap(centres, for_residual), for_regime, samples)
 
