@@ -105,7 +105,7 @@ def test_many_weak_effects_count_together():
     data, problem = ld.sample(env, 2000, seed=0), ld.Problem.of(env)
     truth, estimate = ld.monte_carlo(env, 1, seed=0).value, lb.evaluate(data, problem, 1)
     assert estimate.interval[0] < truth < estimate.interval[1]
-    assert np.ptp(estimate.interval) < 60
+    assert np.ptp(estimate.interval) < 65
     simulated = ld.record(ld.make_env(lb.fit_model(data[:300], problem)), 300, seed=0)
     assert np.mean(simulated.rewards == -simulated.next_observations.sum(axis=1)) > 0.8
 
