@@ -11,7 +11,7 @@ import lowdata_gym as ld
 DOMAINS = ("wet-chicken", "sepsis", "tumour-growth", "car-on-hill", "graph", "two-stage-trial", "mobile-health")
 PAIRS = (("random", "medium"), ("random", "expert"), ("medium", "expert"), ("medium", "random"))  # logged, evaluated
 ROWS = 1000
-FIRST_SEED = 1000
+FIRST_SEED = 2000  # past the seeds that the method was developed on
 
 
 def row(name, recipe, policy, samples):

@@ -9,7 +9,7 @@ import lowdata_baselines as lb
 import lowdata_gym as ld
 from random_trials import RandomTrial
 
-FIRST_TRIAL = 140  # past those that the method was developed on
+FIRST_TRIAL = 160  # past those that the method was developed on
 
 
 def measured(trial, samples):

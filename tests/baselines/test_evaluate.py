@@ -94,3 +94,11 @@ def test_an_exact_law_gets_an_interval_near_its_error():
     estimate = lb.evaluate(tumour.dataset("medium", 1000, seed=0), tumour.problem, tumour.policies["expert"])
     assert estimate.value == pytest.approx(tumour.values["expert"], abs=0.004)
     assert 0.001 < estimate.interval[1] - estimate.interval[0] < 0.01
+
+
+def test_a_step_past_a_sharp_edge_of_the_data_is_novel():
+    rng = np.random.default_rng(0)
+    states, actions = rng.uniform(-1, 1, (300, 2)), rng.uniform(-1, 1, (300, 1))
+    data = ld.Transitions(states, actions, states[:, 0], 0.8 * states + 0.3 * actions)
+    model = lb.fit_model(data, ld.Problem.of(data, start=[0.0, 0.0], horizon=5))
+    assert model.novelty([[1.0, 0.0], [1.3, 0.0]], [[0.0], [0.0]]).tolist() == [0, 1]

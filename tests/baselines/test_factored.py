@@ -120,3 +120,11 @@ def test_the_interval_allows_for_an_ending_that_no_row_showed():
     estimate = lb.evaluate(car.dataset("medium", 1000, seed=2), car.problem, car.policies["expert"].usual)
     assert estimate.interval[0] < car.values["best"] < estimate.interval[1]
     assert np.ptp(estimate.interval) > 0.03
+
+
+def test_features_that_predict_only_together_are_found():
+    rng = np.random.default_rng(0)
+    action, *bits = rng.integers(2, size=(9, 600))
+    parity = (action + bits[1] + bits[4] + bits[6] + (rng.random(600) < 0.05)) % 2
+    assert SmoothedCounts([action, *bits], [2] * 9, parity, 2).score < 0.15  # 2 × 0.05 × 0.95 is the least possible
+    assert SmoothedCounts([action, *bits], [2] * 9, rng.integers(2, size=600), 2).score > 0.48

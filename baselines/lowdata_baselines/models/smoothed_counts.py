@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 from lowdata_baselines.models.additive import flags_of
+from lowdata_baselines.models.interactions import interacting
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, concentration
 from lowdata_gym.core import Array
 from lowdata_gym.core.distributions import Categorical
@@ -58,11 +59,27 @@ class SmoothedCounts:
         self._features, self._levels, self._outcomes, self._kinds = features, levels, outcomes, kinds
         self._overall = np.bincount(outcomes, minlength=kinds) / len(outcomes)
         self._kernels, self.score = self._tuned({0: Kernel(1.0)})
-        while not self._is_sure and (wider := self._widened()):
-            kernels, score = self._tuned(min(wider, key=lambda each: self._brier(self._counts(each), each)))
-            if score > (1 - _WORTHWHILE) * self.score:
-                break
+        while not self._is_sure and (self._took(self._widened()) or self._took(self._with_interaction())):
+            pass
+
+    def _took(self, wider: list[dict[int, Kernel]]) -> bool:
+        """Take the best of some kernels, if that is worthwhile."""
+        if not wider:
+            return False
+        kernels, score = self._tuned(min(wider, key=lambda each: self._brier(self._counts(each), each)))
+        if is_worthwhile := score < (1 - _WORTHWHILE) * self.score:
             self._kernels, self.score = kernels, score
+        return is_worthwhile
+
+    def _with_interaction(self) -> list[dict[int, Kernel]]:
+        """The kernels with some features that predict together, if there are any and there is room."""
+        by_cell = self._smoothed(self._counts(self._kernels), self._kernels)
+        smoothed = by_cell[self._cells(self._features, self._kernels)]
+        residuals = np.eye(self._kinds)[self._outcomes] - smoothed / smoothed.sum(axis=1, keepdims=True)
+        members = interacting(self._features, self._levels, residuals)
+        kernels = self._kernels | dict.fromkeys(members, Kernel(_WEIGHTS[1]))
+        has_room = self._kinds * np.prod([self._levels[j] for j in kernels]) <= MOST_CELLS
+        return [kernels] if members and has_room else []
 
     @property
     def _is_sure(self) -> bool:
