@@ -15,7 +15,7 @@ import lowdata_gym as ld
 from experts import SEARCHES
 from lowdata_gym.data import episodes
 from lowdata_gym.data.catalogue import entries
-from lowdata_gym.data.domains import FOLDER, domains, references
+from lowdata_gym.data.domains import FOLDER, domains, read_listed, references
 from lowdata_gym.systems.tabular import Tabular
 
 SEED = 2**32  # apart from any that data is likely to be drawn with
@@ -120,11 +120,13 @@ def figures(domain):
     return found
 
 
-def as_toml(found):
-    lines = ["# Written by datasets/references.py: expected returns, each with its standard error."]
+def as_toml(found, script="references.py"):
+    lines = [f"# Written by datasets/{script}: expected returns, each with its standard error."]
     for name, values in sorted(found.items()):
         lines += ["", f'["{name}"]']
-        lines += [f"{key} = {{ value = {each['value']!r}, error = {each['error']!r} }}" for key, each in values.items()]
+        for key, each in values.items():
+            quoted = f'"{key}"' if " " in key else key
+            lines.append(f"{quoted} = {{ value = {each['value']!r}, error = {each['error']!r} }}")
     return "\n".join(lines) + "\n"
 
 
@@ -132,5 +134,5 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or domains():
         found = figures(ld.domain(name))
         print(found, flush=True)
-        references.cache_clear()
+        read_listed.cache_clear()
         (FOLDER / "references.toml").write_text(as_toml(references() | found), "utf-8")

@@ -1,31 +1,83 @@
-"""Run every baseline on every task, and write `docs/leaderboard.md`. It needs the extra `d3rlpy`."""
+"""Run the leaderboard: `python perf/leaderboard.py FOLDER [baselines | d3rlpy | publish]`; by default all three.
 
-from pathlib import Path
-
-import lowdata_gym as ld
-from lowdata_gym.benchmarking.registry import known_tasks
-
-SEEDS, NEURAL_SEEDS = 3, 2
-MORE = {"sin-evaluation": ["fqi-pe"], "toy-sampling": ["minmax"]}
-NEURAL = {"sin-evaluation": ["d3rlpy-fqe"], "cartpole-control": ["d3rlpy-cql", "d3rlpy-dqn", "d3rlpy-bc"]}
-DOCS = Path(__file__).parents[1] / "docs"
-INTRODUCTION = f"""# Leaderboard
-
-`python perf/leaderboard.py` makes this page, on two cores. It runs at most {SEEDS} seeds, and {NEURAL_SEEDS} for
-d3rlpy, so the intervals are rough; a task's own default is what to cite. d3rlpy's learners take 3,000 gradient
-steps and its FQE 10,000, untuned.
-
-![Learning curves](leaderboard.png)
-
+Runs are kept in FOLDER as they end, so it can be stopped and started again. `publish` joins them into the package,
+and writes `docs/leaderboard.md`. It needs the extra `d3rlpy`.
 """
 
+import itertools
+import shutil
+import sys
+from pathlib import Path
+
+import lowdata_baselines as lb
+import lowdata_gym as ld
+from lowdata_gym.benchmarking.registry import CORE, ONE_OF_EACH_KIND
+from lowdata_gym.benchmarking.reports import ledger
+from lowdata_gym.benchmarking.reports.results import LEADERBOARD
+
+SEEDS, NEURAL_SEEDS = 20, 10
+BASELINES = {
+    "control": ["fqi", "fqi-knn", "linear-fqi", "constant-action"],
+    "evaluation": [
+        *("evaluate", "fqi-pe", "knn-fqi-pe", "mfmc", "importance-sampling", "doubly-robust"),
+        *("linear-fqi-pe", "mean-reward"),
+    ],
+    "selection": ["choose-policy", "knn-fqi-pe", "importance-sampling", "linear-fqi-pe", "mean-reward"],
+}
+NEURAL_TASKS = (
+    "cartpole-control",
+    "wet-chicken-medium-control",
+    "sepsis-mixed-control",
+    "mobile-health-medium-control",
+)
+STEPS, HIDDEN_UNITS, LEARNING_RATE = 2000, [64, 64], 3e-3
+GRIDS = {
+    "DQN": {"learning_rate": (1e-3, 3e-3), "target_update_interval": (100, 200)},
+    "CQL": {"alpha": (0.1, 1.0), "target_update_interval": (100, 200)},
+}
+TUNING = {"seeds": 2, "seed": 1}  # datasets that are not scored
+PAGE = Path(__file__).parents[1] / "docs" / "leaderboard.md"
+MARK = "<!-- perf/leaderboard.py writes the rest. -->\n"
+
+
+def run(folder, algorithms, task, **settings):
+    return ld.benchmark(algorithms, task, path=folder, resume=folder.exists(), progress=True, **settings)
+
+
+def baselines(folder):
+    for task in map(ld.task, dict.fromkeys([*CORE, *ONE_OF_EACH_KIND])):
+        run(folder / "scored" / task.name, BASELINES.get(task.kind.name, task.baselines), task, seeds=SEEDS)
+
+
+def settings_of(name):
+    from d3rlpy.models import VectorEncoderFactory
+
+    fixed = {"encoder_factory": VectorEncoderFactory(HIDDEN_UNITS), "learning_rate": LEARNING_RATE}
+    grid = [dict(zip(GRIDS[name], values, strict=True)) for values in itertools.product(*GRIDS[name].values())]
+    return {str(setting): lb.d3rlpy_learner(name, STEPS, **fixed | setting) for setting in grid}
+
+
+def d3rlpy(folder):
+    for task, name in itertools.product(map(ld.task, NEURAL_TASKS), GRIDS):
+        tried = settings_of(name)
+        tuning = run(folder / "tuning" / f"{task.name}-{name}", tried, task, sizes=task.sizes[1:2], **TUNING)
+        best = tuning.runs.groupby("algorithm", sort=False)["value"].mean().idxmax()
+        chosen = {f"d3rlpy-{name.lower()}-tuned": tried[best]}
+        run(folder / "scored" / f"{task.name}-{name}", chosen, task, seeds=NEURAL_SEEDS)
+
+
+def publish(folder):
+    names = dict.fromkeys([*CORE, *ONE_OF_EACH_KIND])
+    results = ld.load_results(*(path for name in names for path in sorted(folder.glob(f"scored/{name}*"))))
+    shutil.rmtree(LEADERBOARD, ignore_errors=True)
+    ledger.create(LEADERBOARD, results.settings, results.runs.round({"seconds": 3}).to_dict("records"))
+    core = ld.Results(results.runs[results.runs["task"].isin(CORE)], results.settings)
+    introduction = PAGE.read_text("utf-8").partition(MARK)[0]
+    PAGE.write_text(f"{introduction}{MARK}\n{core.table()}", "utf-8")
+    core.plot().savefig(PAGE.with_name("leaderboard.png"), dpi=90)
+    core.aggregate().plot().savefig(PAGE.with_name("profiles.png"), dpi=90)
+
+
 if __name__ == "__main__":
-    tasks = sorted(known_tasks().values(), key=lambda task: task.kind)
-    parts = [
-        ld.benchmark([*task.baselines, *MORE.get(task.name, [])], task, seeds=min(task.seeds, SEEDS), progress=True)
-        for task in tasks
-    ]
-    parts += [ld.benchmark(names, task, seeds=NEURAL_SEEDS, progress=True) for task, names in NEURAL.items()]
-    results = parts[0].join(*parts[1:])
-    (DOCS / "leaderboard.md").write_text(INTRODUCTION + results.table(), "utf-8")
-    results.plot().savefig(DOCS / "leaderboard.png", dpi=80)
+    for stage in sys.argv[2:] or ("baselines", "d3rlpy", "publish"):
+        globals()[stage](Path(sys.argv[1]))

@@ -1,5 +1,5 @@
-from .adapters.d3rlpy import d3rlpy_fqe as d3rlpy_fqe
-from .adapters.d3rlpy import d3rlpy_learner as d3rlpy_learner
+from .adapters.d3rlpy_fqe import d3rlpy_fqe as d3rlpy_fqe
+from .adapters.d3rlpy_learner import d3rlpy_learner as d3rlpy_learner
 from .bandits.kl_ucb import KLUCB as KLUCB
 from .bandits.plots import plot_regret as plot_regret
 from .bandits.randomised import EpsilonGreedy as EpsilonGreedy

@@ -22,6 +22,8 @@ def load_code(name: str) -> Any:
         raise LowDataError(f"Name code as file.py:function or package.module:function, not {name!r}.")
     if where.endswith(".py") and not Path(where).is_file():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), where)
+    if str(Path.cwd()) not in sys.path:  # a script has its folder there, and an installed command has not
+        sys.path.append(str(Path.cwd()))
     try:
         found: Any = _run_file(Path(where).resolve()) if where.endswith(".py") else importlib.import_module(where)
     except Exception as error:

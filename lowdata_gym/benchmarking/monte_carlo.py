@@ -1,7 +1,7 @@
 """The truth: a policy's return, measured by running it."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -77,6 +77,26 @@ def one_by_one(env: Any, problem: Problem, actor: Actor, episodes: int, reset: C
             if terminated or truncated:
                 break
         returns[episode] = total
+    return returns
+
+
+def side_by_side(
+    envs: Sequence[Any], problem: Problem, actor: Actor, episodes: int, reset: Callable[[Any, int], Any]
+) -> Array:
+    """The same, with one question to the policy for a step of all the `envs`."""
+    returns = np.zeros(episodes)
+    for first in range(0, episodes, len(envs)):
+        running = {i: reset(envs[i - first], i) for i in range(first, min(first + len(envs), episodes))}
+        for t in range(problem.horizon):
+            actions = actor(t, columns.stack(problem.observation_space, list(running.values())))
+            for place, i in enumerate(list(running)):
+                action = as_sent(problem.action_space, columns.take(actions, place))
+                running[i], reward, terminated, truncated, _ = envs[i - first].step(action)
+                returns[i] += problem.discount**t * np.asarray(reward).item()
+                if terminated or truncated:
+                    del running[i]
+            if not running:
+                break
     return returns
 
 

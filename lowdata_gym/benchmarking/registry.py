@@ -1,24 +1,45 @@
 """Tasks and algorithms by name, and which algorithm fits which task."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import entry_points
 from typing import Any
 
 from lowdata_gym.benchmarking.code import load_code
-from lowdata_gym.benchmarking.tasks.task import Task
+from lowdata_gym.benchmarking.roles import SIGNATURES, as_function, fits, roles_of
+from lowdata_gym.benchmarking.task import Task
 from lowdata_gym.core import LowDataError
 from lowdata_gym.core.errors import unknown_name
 
-ONE_OF_EACH_KIND = ("sin-evaluation", "sin-risk", "sin-control", "bandit-regret", "toy-sampling")
-SIGNATURES = {
-    "estimator": "(data, problem, policy, rng)",
-    "learner": "(data, problem, rng)",
-    "sampler": "(data, problem, rng)",
-    "strategy": "(arms, rng)",
-}
+CORE = (
+    "sin-system-random-control",
+    "pendulum-random-control",
+    "cartpole-control",
+    "tumour-growth-random-control",
+    "wet-chicken-medium-control",
+    "sepsis-mixed-control",
+    "mobile-health-medium-control",
+    "mountain-car-expert-control",
+    "sin-system-medium-evaluation",
+    "sepsis-medium-evaluation",
+    "mobile-health-random-evaluation",
+    "wet-chicken-mixed-selection",
+    "two-stage-trial-medium-selection",
+)
+"""The suite that "core" names, and that the leaderboard ranks."""
+ONE_OF_EACH_KIND = (
+    "sin-evaluation",
+    "sin-risk",
+    "sin-control",
+    "two-stage-trial-medium-selection",
+    "bandit-regret",
+    "toy-sampling",
+)
+Algorithms = dict[str, Callable[..., Any]]
 
 
+@functools.cache
 def known_tasks() -> dict[str, Task]:
     """Every installed task. An entry point of the group `lowdata_gym.tasks` names a task or a list of them."""
     loaded = [entry.load() for entry in entry_points(group="lowdata_gym.tasks")]
@@ -30,30 +51,50 @@ def known_algorithms() -> dict[str, Any]:
     return {entry.name: entry for entry in entry_points(group="lowdata_gym.algorithms")}
 
 
+def task(name: str) -> Task:
+    """One of the tasks that `lowdata list tasks` shows.
+
+    Example:
+        >>> task = ld.task("pendulum-medium-control")
+        >>> task.problem.horizon, len(task.dataset(size=400, seed=0))
+        (200, 400)
+    """
+    if not isinstance(name, str) or name not in known_tasks():
+        raise unknown_name("task", str(name), known_tasks())
+    return known_tasks()[name]
+
+
 def as_tasks(given: Any) -> list[Task]:
-    """Tasks from a task, a name or `file.py:name`, or a list of those."""
+    """Tasks from a task, a name, "core" or `file.py:name`, or a list of those."""
+    listed = _listed(given)
+    expanded = [name for each in listed for name in (CORE if each == "core" else [each])]
     tasks = []
-    for task in [given] if isinstance(given, str | Task) else given:
-        if isinstance(task, str):
-            if ":" not in task and task not in known_tasks():
-                raise unknown_name("task", task, known_tasks())
-            task = load_code(task) if ":" in task else known_tasks()[task]
-        if not isinstance(task, Task):
-            raise LowDataError(f"{task!r} is not a task; give a name from `lowdata list`, or an ld.EvaluationTask.")
-        tasks.append(task)
-    _require_distinct("tasks", [task.name for task in tasks])
+    for each in dict.fromkeys(expanded) if "core" in listed else expanded:
+        if isinstance(each, str):
+            each = load_code(each) if ":" in each else task(each)
+        if not isinstance(each, Task):
+            raise LowDataError(f"{each!r} is not a task; give a name from `lowdata list`, or an ld.EvaluationTask.")
+        tasks.append(each)
+    _require_distinct("tasks", [each.name for each in tasks])
     return tasks
 
 
-def as_algorithms(given: Any) -> dict[str, Callable[..., Any]]:
+def as_algorithms(given: Any) -> Algorithms:
     """Named functions from a dict, a list or one of: a function, a baseline's name or `file.py:function`."""
     if isinstance(given, Mapping):
         pairs = [(str(name), algorithm) for name, algorithm in given.items()]
     else:
-        listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        pairs = [(item if isinstance(item, str) else getattr(item, "__name__", "algorithm"), item) for item in listed]
+        pairs = [(each if isinstance(each, str) else _name_of(each), each) for each in _listed(given)]
     _require_distinct("algorithms", [name for name, _ in pairs])
     return {name: _algorithm(name, algorithm) for name, algorithm in pairs}
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _name_of(algorithm: Any) -> str:
+    return str(getattr(algorithm, "__name__", "algorithm"))
 
 
 def _algorithm(name: str, given: Any) -> Callable[..., Any]:
@@ -66,41 +107,37 @@ def _algorithm(name: str, given: Any) -> Callable[..., Any]:
         given = entry.load()
     if not callable(given):
         raise LowDataError(f"The algorithm {name!r} is {given!r}, which cannot be called.")
-    return given  # type: ignore[no-any-return]
+    return as_function(given)
 
 
-def roles_of(algorithm: Callable[..., Any]) -> tuple[str, ...]:
-    """What an algorithm can be, by its attribute `role` or else by the arguments that it needs."""
-    if hasattr(algorithm, "role"):
-        return (algorithm.role,)
-    parameters = inspect.signature(algorithm).parameters
-    if "arms" in parameters:
-        return ("strategy",)
-    if any(p.kind is p.VAR_POSITIONAL for p in parameters.values()):
-        return tuple(SIGNATURES)
-    needed = [p for p in parameters.values() if p.name != "rng" and (p.default is p.empty or p.name == "policy")]
-    needed = [p for p in needed if p.kind is not p.VAR_KEYWORD]
-    return {0: ("strategy",) * (len(parameters) > 0), 2: ("learner", "sampler"), 3: ("estimator",)}.get(len(needed), ())
+def pairings(tasks: Any, algorithms: Any) -> list[tuple[Task, Algorithms]]:
+    """Each task with the algorithms that fit it. With no tasks, one for each of the algorithms' roles.
 
-
-def pairings(tasks: Any, algorithms: Any) -> list[tuple[Task, dict[str, Callable[..., Any]]]]:
-    """Each task with the algorithms that fit it. With no tasks, one of each kind that some algorithm fits."""
+    Of "core", those that no algorithm fits are left out.
+    """
     chosen = as_tasks(ONE_OF_EACH_KIND if tasks is None else tasks)
     if algorithms is None:
-        return [(task, as_algorithms(task.baselines)) for task in chosen]
+        return [(each, as_algorithms(each.baselines)) for each in chosen]
     named = as_algorithms(algorithms)
-    roles = {name: roles_of(algorithm)[: 1 if tasks is None else None] for name, algorithm in named.items()}
-    paired = [(task, {name: named[name] for name in named if task.role in roles[name]}) for task in chosen]
+    roles = {name: roles_of(algorithm) for name, algorithm in named.items()}
+    if tasks is None:  # the first task of a role, since an estimator need not give the returns that risk takes
+        first = {each.kind.role: each for each in reversed(chosen)}
+        chosen = [each for each in chosen if first[each.kind.role] is each]
+        paired = [(each, {n: named[n] for n in named if roles[n][:1] == (each.kind.role,)}) for each in chosen]
+    else:
+        paired = [(each, {n: named[n] for n in named if fits(roles[n], each.kind.role)}) for each in chosen]
     for name in named.keys() - {name for _, fitting in paired for name in fitting}:
-        wanted = dict.fromkeys(
-            f"{'an' if task.role[0] == 'e' else 'a'} {task.role} takes {SIGNATURES[task.role]}" for task in chosen
-        )
-        raise LowDataError(f"{name} takes {_plain(named[name])}, which fits none of the tasks: {'; '.join(wanted)}.")
-    if tasks is None:  # only the first task of a role, since an estimator need not give the returns that risk takes
-        return list({task.role: (task, fitting) for task, fitting in reversed(paired) if fitting}.values())[::-1]
-    for task in (task for task, fitting in paired if not fitting):
-        raise LowDataError(f"No algorithm fits the task {task.name}, whose {task.role} takes {SIGNATURES[task.role]}.")
-    return paired
+        wanted = "; ".join(dict.fromkeys(_wanted(each) for each in chosen))
+        raise LowDataError(f"{name} takes {_plain(named[name])}, which fits none of the tasks: {wanted}.")
+    for each, fitting in paired:
+        if not fitting and tasks is not None and not (each.name in CORE and "core" in _listed(tasks)):
+            raise LowDataError(f"No algorithm fits the task {each.name}: {_wanted(each)}.")
+    return [(each, fitting) for each, fitting in paired if fitting]
+
+
+def _wanted(task: Task) -> str:
+    role = task.kind.role
+    return f"{'an' if role[0] == 'e' else 'a'} {role} takes {SIGNATURES[role]}"
 
 
 def _plain(algorithm: Callable[..., Any]) -> str:

@@ -7,13 +7,13 @@ import click
 
 import lowdata_gym as ld
 from lowdata_gym.cli import options
-from lowdata_gym.cli.report import print_results
+from lowdata_gym.cli.report import goal_option, leaderboard_option, print_results, wants_leaderboard
 
 
 @click.command("benchmark")
 @click.argument("tasks", nargs=-1)
 @click.option("-a", "--algorithm", "algorithms", multiple=True, help="A baseline or FILE.py:FUNCTION; repeatable.")
-@click.option("--sizes", type=options.Numbers(), help="The numbers of transitions, as 100,400.")
+@options.sizes_option
 @click.option("--seeds", type=int, help="The datasets of each size.")
 @click.option("--env", "env_id", metavar="ID", help="Make a task of this Gymnasium environment.")
 @click.option("--data", metavar="FILE", help="Make a task that draws its samples from this dataset.")
@@ -21,7 +21,8 @@ from lowdata_gym.cli.report import print_results
 @click.option("--behaviour", metavar="FILE.py:FUNCTION", help="Its policy that records data.  [default: random]")
 @click.option("--horizon", type=int, help="Its horizon.")
 @click.option("--reference", type=float, help="Its policy's true value, or its best known return.")
-@click.option("--goal", type=float, help="The score for which to print the transitions needed.")
+@goal_option
+@leaderboard_option
 @click.option("-j", "--jobs", type=int, help="The number of workers.  [default: all cores]")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="The longest that one run may take.")
 @click.option("-o", "--out", metavar="FOLDER", help="A new folder for the results.  [default: lowdata-benchmark-N]")
@@ -31,22 +32,24 @@ from lowdata_gym.cli.report import print_results
 def command(
     tasks: tuple[str, ...],
     algorithms: tuple[str, ...],
-    sizes: list[float] | None,
+    sizes: list[int] | None,
     goal: float | None,
+    leaderboard: bool | None,
     out: str | None,
     as_json: bool,
     **stated: Any,
 ) -> None:
     """Score algorithms against the truth, as the data shrinks.
 
-    With no arguments, it runs the baselines on one task of each kind. `lowdata list` shows the tasks and
-    algorithms.
+    With no arguments, it runs the baselines on one task of each kind. The task "core" is the suite that the
+    leaderboard ranks. `lowdata list` shows all tasks and algorithms.
     """
     own = _own_task(*(stated.pop(name) for name in ("env_id", "data", "policy", "behaviour", "horizon", "reference")))
     folder = Path(out) if out else _default_folder(stated["resume"])
-    whole = sizes and [int(size) if size.is_integer() else size for size in sizes]
-    results = ld.benchmark(algorithms or None, [*tasks, *own] or None, whole, path=folder, progress=True, **stated)  # type: ignore[arg-type]
-    print_results(results, goal, as_json, folder)
+    shown = wants_leaderboard(leaderboard, algorithms)
+    chosen = [*tasks, *own] or None
+    results = ld.benchmark(algorithms or None, chosen, sizes, path=folder, leaderboard=shown, progress=True, **stated)
+    print_results(results, goal, shown, as_json, folder)
     if results.runs["error"].notna().all():
         raise ld.LowDataError(f"Every run failed; first: {results.runs['error'].iloc[0]}")
 

@@ -56,8 +56,9 @@ def _rows(topic: str) -> list[dict[str, Any]]:
         facts = ("name", "system", "rows", "behaviour_earns", "about")
         return [{fact: getattr(each, fact) for fact in facts} for listed in by_system().values() for each in listed]
     if topic == "tasks":
-        tasks = sorted(registry.known_tasks().values(), key=lambda task: task.kind)
         return [
-            {"name": t.name, "version": t.version, "kind": t.kind, "sizes": t.sizes, "about": t.about} for t in tasks
+            {"name": t.name, "version": t.version, "kind": t.kind.name, "sizes": t.sizes, "about": t.about}
+            | {"suite": "core" if t.name in registry.CORE else None}
+            for t in sorted(registry.known_tasks().values(), key=lambda task: task.kind.name)
         ]
     return [{"name": name, "code": entry.value} for name, entry in sorted(registry.known_algorithms().items())]

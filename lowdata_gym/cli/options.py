@@ -39,6 +39,15 @@ class Numbers(click.ParamType):  # type: ignore[type-arg]
             self.fail(f"{value!r} is not a list of numbers such as 0.35,0.65.", param, ctx)
 
 
+def _whole(context: click.Context, parameter: click.Parameter, numbers: list[float] | None) -> list[float] | None:
+    return numbers and [int(number) if number.is_integer() else number for number in numbers]
+
+
+sizes_option = click.option(
+    "--sizes", "--size", type=Numbers(), callback=_whole, help="The numbers of transitions, as 100,400."
+)
+
+
 def data_and_problem(command: Command) -> Command:
     """Give a command a FILE and the options that state its problem, and call it with `data` and `problem`."""
 

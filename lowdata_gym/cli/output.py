@@ -19,7 +19,7 @@ _OPPOSITES = {"--dayfirst": "--monthfirst", "--deterministic": "--noisy"}
 
 def print_json(result: Any) -> None:
     """Print strict JSON: NaN becomes null, and infinities the strings "inf" and "-inf"."""
-    click.echo(json.dumps(_strict(result), indent=2))
+    click.echo(json.dumps(strict(result), indent=2))
 
 
 def print_table(title: str | None, header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
@@ -67,13 +67,14 @@ def require_new(path: str | Path | None, overwrite: bool) -> None:
         raise FileExistsError(errno.EEXIST, f"{os.strerror(errno.EEXIST)}; add --overwrite to replace it", str(path))
 
 
-def _strict(value: Any) -> Any:
+def strict(value: Any) -> Any:
+    """A value as JSON can hold it."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _strict(member) for key, member in value.items()}
+        return {str(key): strict(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(member) for member in value]
+        return [strict(member) for member in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value if isinstance(value, str | int | float | None) else str(value)

@@ -4,7 +4,7 @@ from lowdata_gym.core.actor import Actor
 from lowdata_gym.core.checks import checked
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.concatenation import concatenate
-from lowdata_gym.core.errors import LowDataError, counting_number
+from lowdata_gym.core.errors import LowDataError, NotApplicable, counting_number
 from lowdata_gym.core.estimate import Estimate
 from lowdata_gym.core.features import split
 from lowdata_gym.core.policy import Policy, batched
@@ -19,6 +19,7 @@ __all__ = [
     "Estimate",
     "Lipschitz",
     "LowDataError",
+    "NotApplicable",
     "Policy",
     "Precision",
     "Problem",

@@ -1,4 +1,4 @@
-"""The one exception for bad input, and the refusals that every part shares."""
+"""The exception for bad input, and the refusals that every part shares."""
 
 import difflib
 import importlib
@@ -9,6 +9,10 @@ from typing import Any
 
 class LowDataError(ValueError):
     """Bad input. The message names the cause and the fix."""
+
+
+class NotApplicable(LowDataError):
+    """An algorithm is not for this kind of problem. In a benchmark, that is neither a failure nor a score."""
 
 
 def counting_number(name: str, value: object, most: int | None = None) -> int:

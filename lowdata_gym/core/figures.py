@@ -17,9 +17,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 
 def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 3.8)) -> tuple["Figure", Any]:
     """A figure and a flat array of its axes; `size` is that of one panel, in inches."""
-    from matplotlib.figure import Figure
+    from lowdata_gym.core.paper_figure import PaperFigure
 
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), dpi=130, layout="constrained")
+    figure = PaperFigure(figsize=(size[0] * columns, size[1] * rows), dpi=130, layout="constrained")
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes in panels:
         axes.set_prop_cycle(color=COLOURS)

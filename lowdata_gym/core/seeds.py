@@ -1,5 +1,9 @@
 """One seed, split into independent streams."""
 
+import contextlib
+import random
+import sys
+from collections.abc import Iterator
 from numbers import Integral
 from typing import NamedTuple
 
@@ -31,3 +35,20 @@ def streams(seed: int | None) -> Streams:
 def draw_seed(rng: np.random.Generator) -> int:
     """A seed for something that takes only an int, such as `env.reset`."""
     return int(rng.integers(2**31 - 1))
+
+
+@contextlib.contextmanager
+def seeded_globals(rng: np.random.Generator) -> Iterator[None]:
+    """Make code that draws from a global generator repeatable, and then put those generators back."""
+    seed, torch = draw_seed(rng), sys.modules.get("torch")
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]) if torch else contextlib.nullcontext():
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch:
+            torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002

@@ -150,13 +150,12 @@ def domain(name: str) -> Domain:
 @functools.cache
 def domains() -> dict[str, Domain]:
     """Every domain by name."""
-    return {name: Domain(name, **stated) for name, stated in _read("domains.toml").items()}
+    return {name: Domain(name, **stated) for name, stated in read_listed("domains.toml").items()}
 
 
-@functools.cache
 def references() -> dict[str, Any]:
     """The figures that `datasets/references.py` computed, each with its `value` and its standard `error`."""
-    return _read("references.toml")
+    return read_listed("references.toml")
 
 
 def dataset_name(name: str, recipe: str, size: int = USUAL_SIZE, seed: int = 0) -> str:
@@ -179,5 +178,7 @@ def _turns(recipe: str) -> tuple[str, ...]:
     return RECIPES[recipe]
 
 
-def _read(name: str) -> dict[str, Any]:
+@functools.cache
+def read_listed(name: str) -> dict[str, Any]:
+    """One of the catalogue's TOML files."""
     return tomllib.loads((FOLDER / name).read_text("utf-8"))

@@ -1,6 +1,6 @@
 """Choosing among policies."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +76,13 @@ def choose_policy(
     if choice.tied:
         choice.notes = (f"The data cannot separate {names[best]!r} from {', '.join(map(repr, choice.tied))}.",)
     return choice
+
+
+def scores_of(
+    data: Transitions, problem: Problem, policies: Sequence[Policy], *, rng: np.random.Generator | None = None
+) -> list[float]:
+    """`choose_policy` as a selector for the benchmark: each candidate's value, from one fit."""
+    return list(choose_policy(data, problem, dict(enumerate(policies)), rng=rng).scores.values())
 
 
 def _score(estimate: Estimate, threshold: float, probability: float) -> float:

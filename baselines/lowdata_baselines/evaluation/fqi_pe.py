@@ -20,6 +20,7 @@ from lowdata_gym.core import (
     counting_number,
 )
 
+_NEIGHBOURS = 5
 _DRAWS = 4096
 """A stochastic policy is asked about this many times a step, or once for each state if they are more."""
 
@@ -49,33 +50,36 @@ def fqi_pe(
     stages = Stages(data, problem, raw=False)
     regressions: dict[int, Regression] = {}
 
-    def value(q: QFunction, t: int, states: Column) -> Array:
+    def value(fit: tuple[Regression, QFunction], t: int, states: Column) -> Array:
+        regression, q = fit
         count = columns.length(states)
         repeated = columns.take(states, np.tile(np.arange(count), _draws(actor, t, states)))
-        return np.asarray(q(repeated, actor(t, repeated)).reshape(-1, count).mean(axis=0))
+        return np.asarray(q(regression.pairs(repeated, actor(t, repeated))).reshape(-1, count).mean(axis=0))
 
-    q = None
+    fit = None
     for t in filter(stages.has, reversed(range(1 if data.terminations.all() else problem.horizon))):
         pool = stages.at(t)
         targets, going_on = pool.data.rewards.copy(), np.flatnonzero(~pool.data.terminations)
-        if q is not None and going_on.size:
-            targets[going_on] += problem.discount * value(q, t + 1, columns.take(pool.successors, going_on))
+        if fit is not None and going_on.size:
+            targets[going_on] += problem.discount * value(fit, t + 1, columns.take(pool.successors, going_on))
         if id(pool) not in regressions:
             regressions[id(pool)] = Regression(pool.data, problem, regressor, rng)
-        q = regressions[id(pool)].fit(targets)
-    assert q is not None
-    return Estimate(float(value(q, 0, problem.starts).mean()), notes=stages.notes)
+        fit = regressions[id(pool)], regressions[id(pool)].fit(targets)
+    assert fit is not None
+    return Estimate(float(value(fit, 0, problem.starts).mean()), notes=stages.notes)
 
 
 def knn_fqi_pe(
-    data: Transitions, problem: Problem, policy: Policy, k: int = 5, *, rng: np.random.Generator | None = None
+    data: Transitions, problem: Problem, policy: Policy, k: int | None = None, *, rng: np.random.Generator | None = None
 ) -> Estimate:
     """`fqi_pe` with the mean of the k nearest rows under Δ as the regressor.
 
     That equals the mean return of the k^T artificial trajectories that branch to the k nearest rows at each
     step. It is computed so, forward, carrying each row's share of them: rows that none reaches cost nothing.
+    By default k is 5, or as many as an action has if that is fewer.
     """
-    problem, k = checked(data, problem), counting_number("k", k)
+    problem, is_stated = checked(data, problem), k is not None
+    k = min(_NEIGHBOURS, len(data)) if k is None else counting_number("k", k)
     if k > len(data):
         raise LowDataError(f"k is {k:,}, and the data has {len(data):,} rows.")
     actor, stages = Actor.of(policy, problem, rng), Stages(data, problem)
@@ -91,13 +95,14 @@ def knn_fqi_pe(
         distance = pool.distance
         queries = distance.known_points(states, actor(t, states))
         rows, _ = distance.tree.nearest(queries, k)
-        if rows.min() < 0:
+        if is_stated and rows.min() < 0:
             group = queries.groups[rows[:, -1].argmin()]
             raise LowDataError(
                 f"k is {k}, and action {problem.label(distance.choices[group].squeeze())} has "
                 f"{distance.tree.sizes[group]} rows; lower k."
             )
-        reached = np.bincount(rows.ravel(), np.repeat(shares / k, k), len(pool.rows))
+        counts = (rows >= 0).sum(axis=1)
+        reached = np.bincount(rows[rows >= 0], np.repeat(shares / counts, counts), len(pool.rows))
         value += problem.discount**t * float(reached @ pool.data.rewards)
         if not (going_on := np.flatnonzero((reached > 0) & ~pool.data.terminations)).size:
             break

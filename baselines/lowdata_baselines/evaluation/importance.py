@@ -10,7 +10,18 @@ from lowdata_baselines.evaluation.log import ESTIMATED, Log, is_logged
 from lowdata_baselines.evaluation.sequential import Regression
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
 from lowdata_baselines.evaluation.weights import Weights, weighted_terms
-from lowdata_gym.core import Actor, Array, Column, Estimate, LowDataError, Policy, Problem, Transitions, columns
+from lowdata_gym.core import (
+    Actor,
+    Array,
+    Column,
+    Estimate,
+    LowDataError,
+    NotApplicable,
+    Policy,
+    Problem,
+    Transitions,
+    columns,
+)
 from lowdata_gym.core.estimate import LEVEL, as_level
 
 _FOLDS = 5
@@ -154,7 +165,7 @@ def _weights(log: Log, actor: Actor | None) -> Weights:
             "steps; give a shorter horizon=, or use lb.evaluate."
         )
     if actor is not None and not Weights.exist(log, actor):
-        raise LowDataError("With continuous actions, the policy needs a density; see ld.gaussian, or use lb.evaluate.")
+        raise NotApplicable("With continuous actions, the policy needs a density; see ld.gaussian, or use lb.evaluate.")
     return Weights(log, actor)
 
 

@@ -9,7 +9,7 @@ from lowdata_baselines.models.history import History
 from lowdata_baselines.models.screening import stage_matters, stages_differ
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance
-from lowdata_gym.core import Array, LowDataError, Policy, Problem, Transitions, checked, columns
+from lowdata_gym.core import Array, NotApplicable, Policy, Problem, Transitions, checked, columns
 
 _FEW_VALUES, _ROWS_A_VALUE = 12, 5  # rewards that recur so are taken to be all that there are
 _PEEKED = 1000  # rewards, which is enough to show that there are many
@@ -50,7 +50,7 @@ class Log:
     @cached_property
     def subjects(self) -> Subjects:
         if not self.has_subjects:
-            raise LowDataError(
+            raise NotApplicable(
                 "This needs episodes from their start, and the data has isolated transitions or none with timestep 0; "
                 "give lb.evaluate the policy itself."
             )

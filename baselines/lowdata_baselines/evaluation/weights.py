@@ -8,6 +8,7 @@ from lowdata_baselines.evaluation.log import Log
 from lowdata_gym.core import Actor, Array, Column, LowDataError, columns
 
 _DRAWS, _DRAWS_IN_ALL = 30, 50_000  # of a random policy with no probabilities: the fewest a row, and what is aimed at
+_INVERTIBLE = 1e-100  # a long product of ratios can be too small to divide by
 _MOST_WEIGHTS = 200_000_000
 _SHORT_OF_ONE = 3.0  # the z-score from which a stage's ratios have a mean below 1
 _FEWEST_RATIOS = 15  # for a stage to be judged alone
@@ -107,6 +108,8 @@ class Weights:
 def weighted_terms(weights: Array, rewards: Array) -> Array:
     """Σ_t the weighted mean of column t, plus each subject's influence on that. Their mean is the sum itself."""
     totals = np.einsum("it->t", weights)
+    if ((totals > 0) & (totals < _INVERTIBLE)).any():
+        return weighted_terms(weights / np.where(totals > 0, totals, 1), rewards)
     scales = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
     weighted_rewards = weights * rewards
     means = np.einsum("it->t", weighted_rewards) * scales

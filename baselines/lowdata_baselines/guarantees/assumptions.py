@@ -10,7 +10,7 @@ from lowdata_baselines.guarantees.recursion import Recursion
 from lowdata_baselines.guarantees.rounding import Rounding
 from lowdata_baselines.neighbours.distance import Distance, distinct
 from lowdata_baselines.neighbours.tree import Tree, ungrouped
-from lowdata_gym.core import Array, Lipschitz, LowDataError, Problem, Transitions, checked, split
+from lowdata_gym.core import Array, Lipschitz, LowDataError, NotApplicable, Problem, Transitions, checked, split
 
 LONGEST_HORIZON = 100_000
 MOST_CHOICES = 1_000_000_000  # steps × rows, as each step keeps a best row for each row
@@ -41,7 +41,7 @@ class Assumed:
         self.data, self.problem = data, (problem := checked(data, problem))
         self.lipschitz = stated_assumptions(problem, noise_allowed)
         if (ended := np.flatnonzero(data.terminations)).size:
-            raise LowDataError(
+            raise NotApplicable(
                 f"{len(ended):,} rows are terminated, first row {ended[0]}. The value jumps at a termination, so "
                 "Lipschitz bounds do not hold; use lb.evaluate."
             )
@@ -111,7 +111,7 @@ class Assumed:
     def open_loop(self) -> tuple[Array, spaces.Discrete]:
         """The one start, as a line, and the discrete actions that planning needs."""
         if len(self.starts) > 1:
-            raise LowDataError(
+            raise NotApplicable(
                 f"A plan is for one start state, and the problem has {len(self.starts)}; choose with start=."
             )
         return self.starts, discrete_actions(self.problem)
@@ -121,16 +121,16 @@ def stated_assumptions(problem: Problem, noise_allowed: bool = False) -> Lipschi
     """The constants of a problem that states all that a guarantee needs."""
     if not problem.deterministic and not noise_allowed:
         found = "is not stated to be" if problem.deterministic is None else "is noisy, not"
-        raise LowDataError(
+        raise NotApplicable(
             f"The problem {found} deterministic, which guarantees need. If it is, say deterministic=True; "
             "otherwise use lb.evaluate."
         )
     if problem.lipschitz is None:
-        raise LowDataError("The problem has no Lipschitz constants; state them with lipschitz=.")
+        raise NotApplicable("The problem has no Lipschitz constants; state them with lipschitz=.")
     if not isinstance(problem.observation_space, spaces.Box) or not isinstance(
         problem.action_space, spaces.Box | spaces.Discrete
     ):
-        raise LowDataError(
+        raise NotApplicable(
             f"Lipschitz constants need Box states and Box or Discrete actions, not {problem.observation_space} and "
             f"{problem.action_space}; give the data an observation_space that is a Box if its states are measurements."
         )
@@ -145,7 +145,7 @@ def stated_assumptions(problem: Problem, noise_allowed: bool = False) -> Lipschi
 def discrete_actions(problem: Problem) -> spaces.Discrete:
     """The action space of a problem whose plans can be listed."""
     if not isinstance(problem.action_space, spaces.Discrete):
-        raise LowDataError(
+        raise NotApplicable(
             f"Planning needs discrete actions, and these are continuous: {problem.action_space}; use lb.fqi."
         )
     return problem.action_space

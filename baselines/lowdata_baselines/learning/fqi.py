@@ -1,36 +1,54 @@
 """Fitted Q iteration over a finite horizon (Ernst, Geurts and Wehenkel, 2005)."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_baselines.learning.regression import QFunction, Regression
+from lowdata_baselines.learning.regression import Nearest, Pairs, QFunction, Regression
 from lowdata_baselines.neighbours.boxes import action_range, lattice
-from lowdata_baselines.neighbours.distance import Distance
-from lowdata_gym.core import Array, Column, LowDataError, Problem, Space, Transitions, checked, columns, counting_number
+from lowdata_gym.core import (
+    Array,
+    Column,
+    LowDataError,
+    NotApplicable,
+    Problem,
+    Space,
+    Transitions,
+    checked,
+    columns,
+    counting_number,
+)
 
 _MOST_ACTIONS = 5000
+_PAIRS_A_PIECE, _MOST_PAIRS_KEPT = 200_000, 1_000_000
+_REGROWTH = 1.5  # Q changes less and less, so trees get new cuts only once k has grown by this factor
 
 
 class GreedyPolicy:
     """`policy(t, state)`: the action with the largest Q_{T-t}, among `actions`."""
 
-    def __init__(self, space: Space, actions: Array) -> None:
-        self._space, self.actions = space, actions
+    def __init__(self, space: Space, actions: Array, regression: Regression) -> None:
+        self._space, self.actions, self._regression = space, actions, regression
         self.q: list[QFunction] = []
 
-    def values(self, q: QFunction, states: Column) -> Array:
-        """Q for each action, in lines, and each state."""
+    def with_every_action(self, states: Column) -> Iterator[Pairs]:
+        """Each action in turn with all the states, in pieces of a bounded size."""
         count = columns.length(states)
-        groups = np.array_split(self.actions, min(len(self.actions), count * len(self.actions) // 200_000 + 1))
-        tiled = ((columns.take(states, np.tile(np.arange(count), len(g))), np.repeat(g, count, axis=0)) for g in groups)
-        return np.concatenate([q(*pairs) for pairs in tiled]).reshape(len(self.actions), count)
+        pieces = min(len(self.actions), count * len(self.actions) // _PAIRS_A_PIECE + 1)
+        for actions in np.array_split(self.actions, pieces):
+            repeated = columns.take(states, np.tile(np.arange(count), len(actions)))
+            yield self._regression.pairs(repeated, np.repeat(actions, count, axis=0))
+
+    def values(self, q: QFunction, pieces: Iterable[Pairs]) -> Array:
+        """Q for each action, in lines, and each state."""
+        return np.concatenate([q(pairs) for pairs in pieces]).reshape(len(self.actions), -1)
 
     def act_batch(self, t: int, states: Column) -> Array:
         if not 0 <= t < len(self.q):
             raise LowDataError(f"The policy was learnt for steps 0 to {len(self.q) - 1}, not step {t}.")
-        return np.asarray(self.actions[self.values(self.q[-1 - t], states).argmax(axis=0)])
+        return np.asarray(self.actions[self.values(self.q[-1 - t], self.with_every_action(states)).argmax(axis=0)])
 
     def __call__(self, t: int, state: Any) -> Any:
         return self.act_batch(t, columns.stack(self._space, [state]))[0]
@@ -49,26 +67,39 @@ def fqi(
     Args:
         data: The rows.
         problem: The horizon T and discount γ.
-        regressor: Any scikit-learn regressor; extremely randomised trees by default.
+        regressor: Any scikit-learn regressor; by default extremely randomised trees, which keep their cuts
+            until k has grown by half.
         grid: For continuous actions, the number tried on each axis: between the bounds, or where there are
             none, over the data's range. Discrete actions that the data never took are not tried.
         rng: For the regressor.
+
+    Example:
+        >>> data = ld.load("additive-toy/random-episodes-v0")
+        >>> int(lb.fqi(data, ld.Problem.of(data), rng=np.random.default_rng(0))(0, [-0.65]))
+        4
     """
     problem = checked(data, problem)
     regression = Regression(data, problem, regressor, np.random.default_rng(rng))
-    policy = GreedyPolicy(problem.observation_space, _actions(data, problem.action_space, grid))
-    targets = data.rewards
-    for k in range(problem.horizon):
-        if k:
-            best = policy.values(policy.q[-1], data.next_observations).max(axis=0)
-            targets = data.rewards + problem.discount * np.where(data.terminations, 0, best)
-        policy.q.append(regression.fit(targets))
+    policy = GreedyPolicy(problem.observation_space, tried_actions(data, problem.action_space, grid), regression)
+    is_small = len(data) * len(policy.actions) <= _MOST_PAIRS_KEPT
+    kept = list(policy.with_every_action(data.next_observations)) if is_small else None
+    q, grown_at = regression.fit(data.rewards), 1
+    policy.q.append(q)
+    for k in range(2, problem.horizon + 1):
+        best = policy.values(q, kept or policy.with_every_action(data.next_observations)).max(axis=0)
+        targets = data.rewards + problem.discount * np.where(data.terminations, 0, best)
+        if k >= _REGROWTH * grown_at:
+            q, grown_at = regression.fit(targets), k
+        else:
+            q = q.refitted(targets)
+        policy.q.append(q)
     return policy
 
 
-def _actions(data: Transitions, space: Space, grid: int) -> Array:
+def tried_actions(data: Transitions, space: Space, grid: int) -> Array:
+    """The discrete actions that the data took, or a grid of continuous ones."""
     if not isinstance(space, columns.FIXED_SHAPE):
-        raise LowDataError(f"fqi takes Box or discrete actions, not {space}.")
+        raise NotApplicable(f"fqi takes Box or discrete actions, not {space}.")
     if not isinstance(space, spaces.Box):
         return np.asarray(np.unique(columns.as_column("actions", data.actions, space).astype(np.int64), axis=0))
     low, high = action_range(data, space)
@@ -81,7 +112,4 @@ def _actions(data: Transitions, space: Space, grid: int) -> Array:
 
 def knn_fqi(data: Transitions, problem: Problem, k: int = 5, *, rng: np.random.Generator | None = None) -> GreedyPolicy:
     """`fqi` with the mean of the k nearest rows as the regressor; fewer, if some action has fewer rows."""
-    from sklearn.neighbors import KNeighborsRegressor
-
-    fewest = np.bincount(Distance(data, checked(data, problem)).rows.groups).min()
-    return fqi(data, problem, KNeighborsRegressor(int(min(k, fewest))), rng=rng)
+    return fqi(data, problem, Nearest(counting_number("k", k)), rng=rng)

@@ -10,6 +10,8 @@ from lowdata_gym.core.errors import optional_package
 from lowdata_gym.data.formats import steps
 from lowdata_gym.data.hdf5.access import named
 
+_MOST_CHANNELS = 4
+
 
 def recognises(file: Any) -> bool:
     names = set(file)
@@ -96,12 +98,14 @@ def to_d3rlpy(data: Transitions) -> Any:
 
 
 def as_d3rlpy_observations(space: Space, states: Column) -> Array:
-    """States as d3rlpy's networks take them: uint8 images as they are, the rest as flat float32 vectors.
+    """States as d3rlpy's networks take them: uint8 images with their channels first, the rest as flat float32 vectors.
 
     Discrete parts become one-hot, as in `gymnasium.spaces.flatten`.
     """
     if isinstance(space, spaces.Box):
         image = states.dtype == np.uint8 and states.ndim == 4
+        if image and states.shape[3] <= _MOST_CHANNELS < states.shape[1]:
+            return np.array(np.moveaxis(states, 3, 1), order="C")
         return np.array(states) if image else np.array(states, np.float32).reshape(len(states), -1)
     if not space.is_np_flattenable:
         raise LowDataError(f"d3rlpy cannot take observations from {space}, which have no fixed size.")

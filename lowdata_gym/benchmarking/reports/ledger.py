@@ -12,7 +12,7 @@ from typing import Any
 from lowdata_gym.core import LowDataError
 from lowdata_gym.core.spreadsheets import as_text, from_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = ("task", "algorithm", "size", "seed")
 COLUMNS: dict[str, Any] = {
     **dict(zip(KEY, (str, str, int, int), strict=True)),
@@ -20,7 +20,15 @@ COLUMNS: dict[str, Any] = {
     "error": str,
     **dict.fromkeys(("lower", "upper", "reference_error", "floor"), float),
 }
+_FIRST_COLUMNS = tuple(COLUMNS)  # version 1 has no others
+COLUMNS |= {"behaviour": float, "regret_at_1": float, "regret_at_3": float, "declined": str, "digest": str}
 Run = dict[str, Any]
+BLANK: Run = {name: math.nan if kind is float else None for name, kind in COLUMNS.items()}
+
+
+def key(run: Run) -> tuple[Any, ...]:
+    """What tells one run from another."""
+    return tuple(run[name] for name in KEY)
 
 
 def create(folder: Path, settings: Mapping[str, Any], runs: Iterable[Run] = ()) -> None:
@@ -30,9 +38,16 @@ def create(folder: Path, settings: Mapping[str, Any], runs: Iterable[Run] = ()) 
         raise FileExistsError(
             errno.EEXIST, "The folder is not empty; choose a new one, or pass resume=True", str(folder)
         )
-    with (folder / "settings.json").open("x", encoding="utf-8") as file:
-        json.dump({"format_version": FORMAT_VERSION, **settings}, file, indent=2)
+    (folder / "settings.json").touch(exist_ok=False)  # of two that race for the folder, one gets it
+    write_settings(folder, settings)
     rewrite(folder, runs)
+
+
+def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+    """Replace the settings, in one step."""
+    partial = folder / "settings.json.partial"
+    partial.write_text(json.dumps({"format_version": FORMAT_VERSION, **settings}, indent=2), "utf-8")
+    partial.replace(folder / "settings.json")
 
 
 def read(folder: Path) -> tuple[dict[str, Any], list[Run]]:
@@ -41,10 +56,11 @@ def read(folder: Path) -> tuple[dict[str, Any], list[Run]]:
     lines = (folder / "runs.csv").read_bytes().rpartition(b"\n")[0] if (folder / "runs.csv").exists() else b""
     try:
         settings = json.loads(text)
-        if settings.pop("format_version") > FORMAT_VERSION:
+        if (version := settings.pop("format_version")) > FORMAT_VERSION:
             raise LowDataError("a newer release wrote it; upgrade lowdata-gym")
         cells = csv.DictReader(io.StringIO(lines.decode("utf-8-sig"), newline=""))
-        return settings, [{name: _value(kind, row[name]) for name, kind in COLUMNS.items()} for row in cells]
+        names = _FIRST_COLUMNS if version == 1 else COLUMNS
+        return settings, [BLANK | {name: _value(COLUMNS[name], row[name]) for name in names} for row in cells]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise LowDataError(f"{folder} cannot be read as a benchmark's results: {error}.") from None
 

@@ -1,0 +1,42 @@
+"""Learners that a task must leave behind, to be worth having."""
+
+from typing import Any
+
+import numpy as np
+
+from lowdata_baselines.learning.fqi import GreedyPolicy, fqi, tried_actions
+from lowdata_gym.core import Array, Problem, Transitions, checked, columns
+
+_PENALTY = 1.0  # in rows, on standardised inputs
+
+
+class LeastSquares:
+    """Ridge regression, whose predictions stay within its targets, so that iterating it cannot diverge.
+
+    scikit-learn's spends ten times as long on checks as on a small fit, and fitted Q iteration makes thousands.
+    """
+
+    def fit(self, inputs: Array, targets: Array) -> "LeastSquares":
+        self._centre, self._mean, self._range = inputs.mean(axis=0), targets.mean(), (targets.min(), targets.max())
+        centred = inputs - self._centre
+        gram = centred.T @ centred + _PENALTY * np.eye(inputs.shape[1])
+        self._weights = np.linalg.solve(gram, centred.T @ targets)
+        return self
+
+    def predict(self, inputs: Array) -> Array:
+        return np.asarray(np.clip(self._mean + (inputs - self._centre) @ self._weights, *self._range))
+
+
+def linear_fqi(data: Transitions, problem: Problem, *, rng: np.random.Generator | None = None) -> GreedyPolicy:
+    """`fqi` with a Q that is linear in the state."""
+    return fqi(data, problem, LeastSquares(), rng=rng)
+
+
+def constant_action(data: Transitions, problem: Problem) -> list[Any]:
+    """Hold the action whose rows earned most on average. A continuous one counts as the nearest of a grid."""
+    problem = checked(data, problem)
+    actions = tried_actions(data, problem.action_space, grid=3)
+    logged = columns.as_column("actions", data.actions, problem.action_space).reshape(len(data), -1)
+    nearest = np.array([np.abs(logged - action.ravel()).sum(axis=1) for action in actions]).argmin(axis=0)
+    best = max(np.unique(nearest), key=lambda place: data.rewards[nearest == place].mean())
+    return [actions[best]] * problem.horizon

@@ -1,0 +1,119 @@
+"""Results from folders, from a table that was made elsewhere, and from the leaderboard."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lowdata_gym.benchmarking.execution.plan import blank_run, described
+from lowdata_gym.benchmarking.registry import as_tasks, known_tasks
+from lowdata_gym.benchmarking.reports import ledger
+from lowdata_gym.benchmarking.reports.results import LEADERBOARD, Results
+from lowdata_gym.benchmarking.task import Task
+from lowdata_gym.core import LowDataError
+from lowdata_gym.core.errors import unknown_name
+from lowdata_gym.core.spreadsheets import from_text
+
+_NEEDED = ("task", "size", "seed", "value")
+_NUMBERS = ("value", "lower", "upper", "seconds", "regret_at_1", "regret_at_3")
+_MISSING = ("", "nan", "na", "n/a", "none", "null")
+
+
+def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
+    """The results in one or more benchmarks' folders or tables, joined.
+
+    A table, such as a CSV file, has a row for each run, and the columns task, algorithm, size, seed and value. The
+    value is the estimate, the policy's return or whatever else `Task.outcome` gives, and is blank if the run failed.
+    It may also have lower, upper, seconds, error, regret_at_1, regret_at_3, and the version and digest to check.
+
+    Args:
+        *paths: The folders and tables.
+        tasks: Any tasks of your own that the tables name.
+
+    Example:
+        >>> _ = open("mine.csv", "w").write("task,algorithm,size,seed,value\\nsin-evaluation,mine,100,0,2.22\\n")
+        >>> ld.load_results("mine.csv").summary()["rmse"].round(1).tolist()
+        [0.1]
+    """
+    own = {task.name: task for task in as_tasks(tasks)} if tasks else {}
+    found = (Path(path).expanduser() for path in paths)
+    loaded = [_table(path, own) if path.is_file() else Results.of(*ledger.read(path)[::-1]) for path in found]
+    if not sum(len(results.runs) for results in loaded):
+        raise LowDataError("There are no runs to load; name the folder of a benchmark that has finished some.")
+    return loaded[0].join(*loaded[1:])
+
+
+def leaderboard() -> Results:
+    """The baselines' runs on the core suite and the default tasks, as they ship with the package.
+
+    Example:
+        >>> "fqi" in set(ld.leaderboard().summary()["algorithm"])
+        True
+    """
+    return load_results(LEADERBOARD)
+
+
+def _table(path: Path, own: Mapping[str, Task]) -> Results:
+    from lowdata_gym.data.formats.table.files import read_file
+    from lowdata_gym.data.formats.table.options import Options
+
+    frame = read_file(path, Options())
+    mark = frame.attrs.get("decimal") or "."
+    frame = frame.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    if (missing := [name for name in _NEEDED if name not in frame]) or frame.columns.has_duplicates:
+        raise LowDataError(
+            f"{path} has the columns {', '.join(frame.columns)}; results need task, algorithm, size, seed and value, "
+            f"once each{', and lack ' + ' and '.join(missing) if missing else ''}."
+        )
+    tasks, runs = {**known_tasks(), **own}, {}
+    rows: dict[tuple[Any, ...], int] = {}
+    for row, cells in frame.to_dict("index").items():
+        try:
+            run = _run({name: _text(cell) for name, cell in cells.items()}, tasks, path.stem, mark)
+        except LowDataError as error:
+            raise LowDataError(f"Row {row} of {path}: {error}") from None
+        if (earlier := rows.setdefault(ledger.key(run), row)) != row:
+            raise LowDataError(f"Rows {earlier} and {row} of {path} are both for {ledger.key(run)}; keep one.")
+        runs[row] = run
+    results = Results.of(runs.values(), {})
+    settings = {}
+    for name, some in results.runs.groupby("task", sort=False):
+        sizes, algorithms = sorted(set(some["size"].tolist())), dict.fromkeys(some["algorithm"], "elsewhere")
+        settings[name] = described(tasks[name], sizes, some["seed"].nunique()) | {"algorithms": algorithms}
+    return Results(results.runs, {"seed": 0, "time_limit": None, "tasks": settings, "versions": {}})
+
+
+def _text(cell: Any) -> str:
+    return "" if pd.isna(cell) else from_text(str(cell).strip())
+
+
+def _run(cells: Mapping[str, str], tasks: Mapping[str, Task], default_name: str, mark: str) -> ledger.Run:
+    name = cells["task"] if cells["task"] in tasks else cells["task"].lower()
+    if name not in tasks:
+        raise LowDataError(f"{unknown_name('task', name, tasks)} Give any of your own as tasks=.")
+    task = tasks[name]
+    size, seed = _whole("size", cells["size"], 1), _whole("seed", cells["seed"], 0)
+    if cells.get("version") and _whole("version", cells["version"].lstrip("vV"), 0) != task.version:
+        raise LowDataError(f"it is for version {cells['version']} of {name}, and this is version {task.version}.")
+    run: ledger.Run = blank_run(task, size) | {"algorithm": cells.get("algorithm") or default_name, "seed": seed}
+    run |= {column: _number(column, cells.get(column, ""), mark) for column in _NUMBERS}
+    run |= {column: cells.get(column) or None for column in ("digest", "declined")}
+    if cells.get("error") or not (math.isfinite(run["value"]) or run["declined"]):
+        run |= {"value": math.nan, "error": cells.get("error") or f"its value is {cells['value'] or 'blank'}"}
+    return run
+
+
+def _number(column: str, cell: str, mark: str) -> float:
+    try:
+        return math.nan if cell.lower() in _MISSING else float(cell.replace(mark, "."))
+    except ValueError:
+        raise LowDataError(f"{column} is {cell!r}, which is not a plain number.") from None
+
+
+def _whole(column: str, cell: str, least: int) -> int:
+    if not (number := _number(column, cell, ".")).is_integer() or number < least:
+        raise LowDataError(f"{column} must be a whole number of at least {least}, not {cell!r}.")
+    return int(number)
