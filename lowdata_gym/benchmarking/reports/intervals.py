@@ -14,11 +14,11 @@ NONE: Interval = (math.nan, math.nan)
 _Z = float(ndtri((1 + LEVEL) / 2))
 
 
-def of_mean(values: Array, unseen: Interval = NONE) -> Interval:
-    """Student's interval, lengthened on the side that the values are skewed to, and by runs that none has shown.
+def of_mean(values: Array, unseen: float) -> Interval:
+    """Student's interval, lengthened on the side that the values are skewed to, and for a run unlike those seen.
 
     As in Wilson's interval, the variance is taken to rise by κ for each unit that the mean moves, where κ is the third
-    cumulant over n times the second. `unseen` are the values that one more run could well have, below and above.
+    cumulant over n times the second. `unseen` is how far from the mean one more run could well be.
     """
     count = len(values)
     if count < 2 or not np.isfinite(values).all():
@@ -27,8 +27,7 @@ def of_mean(values: Array, unseen: Interval = NONE) -> Interval:
     rise = (deviations**3).mean() / (count * values.var()) if np.ptp(values) else 0.0
     shifts = _Z**2 / 2 * np.maximum([-rise, rise], 0)
     margins = shifts + np.hypot(shifts, student_quantile(count - 1, LEVEL) * standard_error(values))
-    one_more = np.nan_to_num([mean - unseen[0], unseen[1] - mean]).clip(0) / (count + 1)
-    below, above = np.hypot(margins, one_more)
+    below, above = np.hypot(margins, unseen / (count + 1))
     return float(mean - below), float(mean + above)
 
 

@@ -17,6 +17,8 @@ STATISTICS = (
     *("runs", "failed", "measure", "score", "low", "high", "value", "rmse", "bias", "coverage", "iqm", "worst_tenth"),
     *("seconds", "behaviour", "worse_than_behaviour", "regret_at_1", "regret_at_3"),
 )
+_UNSEEN = 0.5  # how far from the mean one more run's scaled score could well be, however alike the others are
+_RANGES = 3  # the same for a paired difference, in ranges of those seen, so that a steady small one can be found
 _HIGHER_IS_BETTER = (*SCALED, "return")
 
 
@@ -65,13 +67,13 @@ def interval(found: Array, measure: str) -> Interval:
     if measure == "rmse":
         return intervals.of_rmse(found)
     if measure not in SCALED:
-        return intervals.of_mean(found)
-    low, high = intervals.of_mean(found, unseen=_unseen(found))
+        return intervals.of_mean(found, unseen=_range(found))
+    low, high = intervals.of_mean(found, unseen=_UNSEEN)
     return float(np.maximum(low, WORST)), high
 
 
-def _unseen(found: Array) -> Interval:
-    return intervals.NONE
+def _range(found: Array) -> float:
+    return float(np.ptp(found)) if np.isfinite(found).all() else math.nan
 
 
 def difference(first: Array, second: Array, measure: str) -> tuple[float, float, float]:
@@ -81,7 +83,9 @@ def difference(first: Array, second: Array, measure: str) -> tuple[float, float,
         return gap, *intervals.NONE
     if measure == "rmse":
         return gap, *intervals.of_rmse_difference(first, second)
-    return gap, *intervals.of_mean(first - second)
+    spread = _range(first - second)
+    unseen = min(_UNSEEN, _RANGES * spread) if measure in SCALED else spread
+    return gap, *intervals.of_mean(first - second, unseen)
 
 
 def share_mean(values: Array, low: float, high: float, weights: Array | None = None) -> Array:
