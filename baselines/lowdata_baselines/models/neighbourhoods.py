@@ -27,8 +27,8 @@ class Neighbourhoods:
         measured = distance.rows.coordinates[:, distance.rows.coordinates.shape[1] - len(distance.scales) :]
         self._ranges = np.reshape([_range_and_tails(column) for column in measured.T], (-1, 4)).T
 
-    def locate(self, points: Points, reach: float) -> tuple[Array, Array]:
-        """Each point's nearest row, and its novelty: 0 up to `reach` spacings from the rows, and 1 from one more.
+    def locate(self, points: Points, at_two: float) -> tuple[Array, Array]:
+        """Each point's nearest row, and its novelty: 0 up to one spacing from the rows, `at_two` at two, and 1 at three.
 
         Past the end of a measurement's range, the spacing is that of its last values, as the rows may stop sharply.
         """
@@ -36,7 +36,7 @@ class Neighbourhoods:
         low, high, low_tail, high_tail = self._ranges
         measured = points.coordinates[:, points.coordinates.shape[1] - len(low) :]
         beyond = np.maximum((low - measured) / low_tail, (measured - high) / high_tail).max(axis=1, initial=0)
-        return rows[:, 0], np.clip(np.maximum(gaps[:, 0] / self._spacing, beyond) - reach, 0, 1)
+        return rows[:, 0], np.interp(np.maximum(gaps[:, 0] / self._spacing, beyond), [1, 2, 3], [0, at_two, 1])
 
     def bootstrap(self, rows: Array, uniforms: Array) -> Array:
         """A random neighbour of each row."""

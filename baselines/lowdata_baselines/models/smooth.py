@@ -14,7 +14,7 @@ from lowdata_baselines.neighbours.tree import Points
 from lowdata_gym.core import Array, Column, Transitions, columns, split
 from lowdata_gym.core.features import with_measurements
 
-_REACH_OF_AN_EXACT_LAW = 2  # spacings; one that has predicted every row from the others is trusted a step further
+_NOVELTY_OF_AN_EXACT_LAW = 0.25  # at two spacings: one that predicts every row from the others is trusted further
 
 
 class Smooth:
@@ -62,7 +62,7 @@ class Smooth:
         self.is_intricate = self._reward.is_intricate or (self._motion is not None and self._motion.is_intricate)
         is_exact = self._motion is not None and self._motion.is_exact and self._reward.is_exact
         has_choices = data.terminations.any() or len(self._row_of_kind) > 1
-        self._reach = _REACH_OF_AN_EXACT_LAW if is_exact and not has_choices else 1
+        self._novelty_at_two = _NOVELTY_OF_AN_EXACT_LAW if is_exact and not has_choices else 1
 
     def _inputs(self, points: Points) -> Array:
         actions = points.groups[:, None] == np.arange(len(self._distance.choices))
@@ -75,12 +75,12 @@ class Smooth:
         return states if self._motion is None else self._limits(self._motion(inputs, states, draws))
 
     def novelty(self, points: Points) -> Array:
-        return self._neighbourhoods.locate(points, self._reach)[1]
+        return self._neighbourhoods.locate(points, self._novelty_at_two)[1]
 
     def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
         for_residual, for_regime, for_labels, for_ending, for_reward = uniforms.T
         points = self._distance.known_points(states, actions)
-        nearest, novelty = self._neighbourhoods.locate(points, self._reach)
+        nearest, novelty = self._neighbourhoods.locate(points, self._novelty_at_two)
         centres = nearest if samples is None else _common_centres(nearest, for_residual)
         draws = Draws(nearest, centres, self._neighbourhoods.bootstrap(centres, for_residual), for_regime, samples)
 
