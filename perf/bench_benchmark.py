@@ -3,10 +3,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
+from sklearn.ensemble import ExtraTreesRegressor
 
+import lowdata_baselines as lb
 import lowdata_gym as ld
 from harness import Timing, seconds
 
@@ -31,6 +34,13 @@ def cases():
     )
     yield Timing(f"{RUNS} runs of 100 ms, one worker", one, "a plain loop", loop, 1 / 1.1)
     yield Timing("The same, two workers", two, "one worker", one, 1.7)
+    for name in ("sin-control", "cartpole-control"):
+        task = ld.task(name)
+        ours, theirs = (
+            seconds(partial(lb.fqi, task.dataset(1000), task.problem, trees), 1)
+            for trees in (None, ExtraTreesRegressor(30))
+        )
+        yield Timing(f"`fqi` on 1,000 rows of `{name}`", ours, "with scikit-learn's trees", theirs, 3)
     with tempfile.TemporaryDirectory() as cache:
         line, cold = ([Path(sys.executable).with_name("lowdata"), "benchmark"], os.environ | {"NUMBA_CACHE_DIR": cache})
         took = seconds(lambda: subprocess.run(line, env=cold, check=True, capture_output=True), 1, False)

@@ -22,7 +22,8 @@ def holds(interval, truth):
 def of_cell(draws, measure, truth):
     """For pairs of samples of one algorithm: whether the first's interval holds, and whether they are found to differ."""
     return [
-        (holds(scores.interval(a, measure), truth), not holds(scores.difference(a, b, measure)[1:], 0)) for a, b in draws
+        (holds(scores.interval(a, measure), truth), not holds(scores.difference(a, b, measure)[1:], 0))
+        for a, b in draws
     ]
 
 
@@ -30,7 +31,9 @@ def normal(measure, seeds, simulations):
     found = []
     for bias in (0, 0.1):
         errors = rng.normal(bias, 0.1, (simulations // 2, 2, seeds))
-        found += of_cell(errors**2, measure, np.hypot(bias, 0.1)) if measure == "rmse" else of_cell(errors, measure, bias)
+        found += (
+            of_cell(errors**2, measure, np.hypot(bias, 0.1)) if measure == "rmse" else of_cell(errors, measure, bias)
+        )
     return found
 
 

@@ -27,7 +27,9 @@ def roles_of(algorithm: Callable[..., Any]) -> tuple[str, ...]:
     named = [p for p in parameters.values() if p.name != "rng" and p.kind is not p.VAR_KEYWORD]
     needed = [p.name for p in named if p.default is p.empty or p.name in _ALWAYS_GIVEN]
     if len(needed) == 3:
-        return ("selector",) if needed[2].endswith("s") else ("estimator",)
+        if needed[2] in ("policies", "candidates"):
+            return ("selector",)
+        return ("selector", "estimator") if needed[2].endswith("s") else ("estimator",)
     if len(needed) == 2:
         return ("learner", "sampler")
     return ("strategy",) if not needed and inspect.Parameter.VAR_KEYWORD in kinds else ()

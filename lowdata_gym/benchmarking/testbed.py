@@ -23,6 +23,7 @@ TRUTH_SEED = 2**40
 
 _WIDTH = 50  # copies of a foreign environment that are stepped together
 _FEWEST_EPISODES = 100
+_ROUNDS_ALIKE = 10  # that show a policy with no `rng` to be as deterministic as it looks
 # About a second's worth of steps: of a foreign environment, and of ours under a plain and under a batched policy.
 _FOREIGN_STEPS, _PLAIN_STEPS, _BATCHED_STEPS = 100_000, 300_000, 3_000_000
 
@@ -131,7 +132,7 @@ class Testbed:
         """`returns` for a reference: a few if nothing is random, and otherwise about `effort` seconds' worth."""
         actor = Actor.of(policy, self.problem)
         if self.problem.deterministic and not actor.stochastic:
-            first = self.returns(policy, 2 * self._turns)
+            first = self.returns(policy, _ROUNDS_ALIKE * self._turns)
             if (first == first[0]).all():
                 return first
         with contextlib.closing(self.make()) as env:

@@ -107,3 +107,10 @@ def test_the_benchmark_runs_them():
     task = ld.EvaluationTask("toy", "LowData/AdditiveToy-v0", ld.epsilon_greedy([4] * 3, 0.5), design="episodes")
     runs = ld.benchmark(["importance-sampling", "doubly-robust"], [task], sizes=[900], seeds=2).runs
     assert (runs["value"] - runs["reference"]).abs().max() < 0.15
+
+
+def test_weights_too_small_to_divide_by_still_weigh():
+    data = ld.record(gym.make("LowData/AdditiveToy-v0", horizon=103), 206, lambda state: 0, seed=0)
+    rarely = ld.categorical(lambda states: [1e-3, 0.999, 0, 0, 0])
+    found = lb.importance_sampling(data, data.problem, rarely, weighted=True, per_decision=True)
+    assert found.value == pytest.approx(data.rewards.sum() / 2)

@@ -162,7 +162,7 @@ def _file_of(module: str) -> Path | None:
     if loaded := vars(sys.modules[module]).get("__file__") if module in sys.modules else None:
         return Path(loaded)
     package, *inner = module.split(".")
-    if not package or (package in sys.modules and not hasattr(sys.modules[package], "__path__")):
+    if not package or (package in sys.modules and not getattr(sys.modules[package], "__spec__", None)):
         return None
     if (spec := importlib.util.find_spec(package)) is None:
         return None
@@ -174,7 +174,7 @@ def _file_of(module: str) -> Path | None:
 
 
 def _is_library(package: str) -> bool:
-    file = _file_of(package)
+    file = None if package == "__main__" else _file_of(package)  # a script, whatever tool has launched it
     return file is not None and not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
 
 

@@ -1,5 +1,6 @@
 """An algorithm's settings, as a benchmark's folder keeps them for its readers."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -22,8 +23,9 @@ def hyperparameters(algorithm: Any) -> dict[str, Any]:
     found.pop("rng", None)
     inner = unwrapped(algorithm)
     if isinstance(inner, FunctionType) and not is_ours(inner):
-        named = inspect.getclosurevars(inner)
-        found |= {key: value for key, value in {**named.globals, **named.nonlocals}.items() if _is_plain(value)}
+        with contextlib.suppress(ValueError):  # a name that it encloses has no value yet
+            named = inspect.getclosurevars(inner)
+            found |= _numbers({**named.globals, **named.nonlocals}) or {}
     elif not inspect.isroutine(inner) and not inspect.isclass(inner):
         found |= {name: value for name, value in getattr(inner, "__dict__", {}).items() if not name.startswith("_")}
     if isinstance(algorithm, functools.partial):
@@ -31,14 +33,15 @@ def hyperparameters(algorithm: Any) -> dict[str, Any]:
     return dict(_as_json(found))
 
 
-def _is_plain(value: Any) -> bool:
-    """Numbers, and collections of them. A global's text could be a password or a private path."""
+def _numbers(value: Any) -> Any:
+    """Only the numbers in a value, or None. A global's text could be a password or a private path."""
     if dataclasses.is_dataclass(type(value)):
-        value = dataclasses.asdict(value)
-    if isinstance(value, Mapping | list | tuple):
-        members = value.values() if isinstance(value, Mapping) else value
-        return len(value) <= _LONGEST_SETTING and all(map(_is_plain, members))
-    return isinstance(value, int | float | np.number)
+        value = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping) and len(value) <= _LONGEST_SETTING:
+        return {key: found for key, member in value.items() if (found := _numbers(member)) is not None} or None
+    members = value if isinstance(value, list | tuple) else [value]
+    is_short = 0 < len(members) <= _LONGEST_SETTING
+    return value if is_short and all(isinstance(each, int | float | np.number) for each in members) else None
 
 
 def _as_json(value: Any) -> Any:
@@ -49,6 +52,6 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping) or (isinstance(value, list | tuple) and len(value) <= _LONGEST_SETTING):
         if not isinstance(value, Mapping):
             return list(map(_as_json, value))
-        shown = (key for key, member in value.items() if _is_plain(member) or not _SECRET.search(str(key)))
+        shown = (key for key, member in value.items() if _numbers(member) is member or not _SECRET.search(str(key)))
         return {str(key): _as_json(value[key]) for key in shown}
     return (value if isinstance(value, str) else repr(value).partition(" at 0x")[0])[:_LONGEST_SETTING]

@@ -1,5 +1,6 @@
 """What a benchmark will run, and the settings that say so."""
 
+import itertools
 import math
 import platform
 from collections.abc import Mapping, Sequence
@@ -50,13 +51,12 @@ class Plan:
             "libraries": {name: found.libraries for name, found in prints.items()},
         }
         pickled = _pickled(f"The task {task.name}", task)  # with its problem and its reference, now that they are known
+        owners = {name: "" if is_ours(algorithm) else name for name, algorithm in algorithms.items()}
+        uses_torch = {name: "torch" in found.libraries for name, found in prints.items()}
         for size, chosen in seeds_by_size.items():
-            for seed in chosen:
-                for name, function in functions.items():
-                    run = blank_run(task, size) | {"algorithm": name, "seed": seed - first}
-                    self.runs.append(
-                        (run, Job(pickled, function, size, seed, "" if is_ours(algorithms[name]) else name))
-                    )
+            for seed, name in itertools.product(chosen, algorithms):
+                run = blank_run(task, size) | {"algorithm": name, "seed": seed - first}
+                self.runs.append((run, Job(pickled, functions[name], size, seed, owners[name], uses_torch[name])))
 
     def require_continuing(self, stored: Mapping[str, Any], folder: object) -> None:
         """Refuse to resume a benchmark that differs from this one in anything but having fewer seeds."""

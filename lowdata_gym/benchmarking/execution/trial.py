@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import inspect
 import math
 import os
@@ -33,6 +34,7 @@ class Job(NamedTuple):
     Attributes:
         seed: That of the dataset.
         owner: Jobs of different owners never share a process.
+        uses_torch: Whether the algorithm names PyTorch, which must then be loaded before it can be seeded.
     """
 
     task: bytes
@@ -40,12 +42,15 @@ class Job(NamedTuple):
     size: int
     seed: int
     owner: str
+    uses_torch: bool
 
 
 def perform(job: Job, begin: Callable[[dict[str, Any]], None]) -> dict[str, Any]:
     """The run's outcome and seconds, or its error. `begin` gets the data's digest once only the algorithm is left."""
     clock = _Clock()
     try:
+        if job.uses_torch:
+            importlib.import_module("torch")
         task: Task = pickle.loads(job.task)
         algorithm = clock.timed(pickle.loads(job.algorithm))
         pickled, found = _dataset(job.task, job.size, job.seed)

@@ -194,7 +194,8 @@ class Results:
         goals = {}
         for name, cells in self._summary.groupby("task"):
             middle = cells[cells["size"] == np.quantile(cells["size"], 0.5, method="lower")]["score"]
-            typical = float(f"{middle[np.isfinite(middle)].median():.2g}")
+            finite = middle[np.isfinite(middle)]
+            typical = float(f"{finite.median():.2g}") if len(finite) else np.nan
             choices = goal.get(name) if isinstance(goal, Mapping) else goal, self.settings["tasks"][name]["goal"]
             goals[name] = next((choice for choice in choices if choice is not None), typical)
         return goals
