@@ -28,7 +28,8 @@ def asked(task):
         return task.about
     if task.kind.name == "control":
         reference = task.reference()
-        return f"a policy; the behaviour scores {(reference.behaviour - reference.floor) / (reference.value - reference.floor):z.2f}"
+        score = (reference.behaviour - reference.floor) / (reference.value - reference.floor)
+        return f"a policy; the behaviour scores {max(score, -1):z.2f}"
     if task.kind.name == "evaluation":
         return f"the value of {task.about}, {number(task.reference().value)}"
     return f"{task.about}, worth {number(min(task.kind.values))} to {number(max(task.kind.values))}"

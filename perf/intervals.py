@@ -20,7 +20,7 @@ def holds(interval, truth):
 
 
 def of_cell(draws, measure, truth):
-    """For pairs of samples of one algorithm: whether the first's interval holds, and whether they are found to differ."""
+    """For pairs of samples of one algorithm: whether the first's interval holds, and whether they seem to differ."""
     return [
         (holds(scores.interval(a, measure), truth), not holds(scores.difference(a, b, measure)[1:], 0))
         for a, b in draws

@@ -28,7 +28,7 @@ class Neighbourhoods:
         self._ranges = np.reshape([_range_and_tails(column) for column in measured.T], (-1, 4)).T
 
     def locate(self, points: Points, at_two: float) -> tuple[Array, Array]:
-        """Each point's nearest row, and its novelty: 0 up to one spacing from the rows, `at_two` at two, and 1 at three.
+        """Each point's nearest row, and its novelty: 0 up to one spacing away, `at_two` at two, and 1 at three.
 
         Past the end of a measurement's range, the spacing is that of its last values, as the rows may stop sharply.
         """
