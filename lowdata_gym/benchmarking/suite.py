@@ -58,7 +58,7 @@ def _of_domain(name: str, listed: Mapping[str, Any]) -> Iterator[Task]:
         truth, error = references()[name][policy].values()
         trivial = min(0.0, system.earned(quality), key=lambda answer: abs(answer - truth))
         asked = Evaluation(partial(_policy, name, policy), Reference("rmse", truth, error, trivial))
-        goal = float(f"{_GOAL_SHARE * abs(truth - trivial):.2g}")
+        goal = float(f"{listed.get('error_goal', _GOAL_SHARE) * abs(truth - trivial):.2g}")
         recipe, about = Named(name, quality), f"the {policy} policy"
         yield Task(f"{name}-{quality}-evaluation", bed, recipe, asked, sizes, SEEDS, ESTIMATORS, goal, about=about)
     for quality in listed.get("selection", ()):

@@ -114,3 +114,10 @@ def test_weights_too_small_to_divide_by_still_weigh():
     rarely = ld.categorical(lambda states: [1e-3, 0.999, 0, 0, 0])
     found = lb.importance_sampling(data, data.problem, rarely, weighted=True, per_decision=True)
     assert found.value == pytest.approx(data.rewards.sum() / 2)
+
+
+def test_weights_that_average_far_below_one_give_no_interval():
+    task = ld.task("sepsis-medium-evaluation")
+    found = [lb.importance_sampling(task.dataset(400, seed), task.problem, task.policy) for seed in range(6)]
+    assert max(each.effective_subjects for each in found) > 5
+    assert [each.interval for each in found] == [None] * 6

@@ -283,3 +283,10 @@ def test_a_nearly_exact_law_is_simulated_where_nobody_followed_the_policy():
         return y, y[:, 0]
 
     assert "regress" not in evaluated(trial(step, 12, 40, 0).replace(terminations=np.zeros(480, bool))).description
+
+
+def test_what_a_well_aimed_treatment_adds_is_not_taken_for_a_lasting_trait():
+    health = ld.domain("mobile-health")
+    data, problem = health.dataset("random", 30_000, seed=0), ld.Problem.of(health.problem, horizon=30)
+    estimate = lb.evaluate(data, problem, health.policies["medium"])
+    assert estimate.value == pytest.approx(health.values["medium"], abs=1.6)

@@ -25,6 +25,7 @@ from lowdata_gym.core import (
 from lowdata_gym.core.estimate import LEVEL, as_level
 
 _FOLDS = 5
+_LEAST_MEAN_WEIGHT = 0.25
 _FEWEST_FOLLOWERS = 5  # effective subjects; the spread of fewer is no measure of the error
 _DRAWS = 50  # of a random policy's action, to average a given Q over
 
@@ -169,12 +170,21 @@ def _weights(log: Log, actor: Actor | None) -> Weights:
     return Weights(log, actor)
 
 
+def _against_an_interval(weights: Weights) -> str | None:
+    """Why the subjects' spread says nothing of the error, if it does not."""
+    if (followed := weights.effective_subjects) < _FEWEST_FOLLOWERS:
+        return f"In effect {followed:.1f} subjects followed the policy, too few for an interval."
+    if (mean := weights.by_stage[:, -1].mean()) < _LEAST_MEAN_WEIGHT:
+        return f"The weights average {mean:.2g} where 1 is expected, so most of what the policy does is not in the log."
+    return None
+
+
 def _estimate(log: Log, weights: Weights, terms: Array, level: float) -> WeightedEstimate:
     """The mean of a term for each subject."""
     value, followed, level = float(terms.mean()), weights.effective_subjects, as_level(level)
     notes = [*log.problem.notes, *([ESTIMATED] if log.data.probabilities is None else [])]
-    if followed < _FEWEST_FOLLOWERS:
-        notes.append(f"In effect {followed:.1f} subjects followed the policy, too few for an interval.")
+    if doubt := _against_an_interval(weights):
+        notes.append(doubt)
         return WeightedEstimate(value, None, None, tuple(notes), level, effective_subjects=followed)
     errors = (terms - value) / np.sqrt(len(terms) * (len(terms) - 1))
     variance = float(errors @ errors)

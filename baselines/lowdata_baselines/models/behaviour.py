@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import norm
 
-from lowdata_baselines.models.history import CURVES, Design, History
+from lowdata_baselines.models.history import CURVES, TAILORING, Design, History
 from lowdata_baselines.models.ridge import Ridge
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance, distinct, spread
@@ -75,7 +75,7 @@ def _class_probabilities(
         candidates += [_by_counts(classes, distinct(lines)[1]) for lines in (states, np.column_stack([states, stages]))]
     if history.is_whole:
         past = (history.after if after else history.before).take(rows)
-        designs = history.design(past, None), history.design(past, None, CURVES + _PAST)
+        designs = history.design(past, None, TAILORING), history.design(past, None, CURVES + TAILORING + _PAST)
         some = slice(None, None, len(classes) // _MOST_FITTED + 1)
         if _tells_apart(designs[0].features[some], classes[some], stages[some]):
             candidates += _logistic(classes, stages, some, *designs)

@@ -35,18 +35,25 @@ SHARES = {
     "past × action": 0.001,
     "curves × action": 0.002,
     "past curves": 0.002,
+    "past state × action": 0.02,
 }
 """The groups of features, and the share of an outcome's variance that each is expected to explain."""
+TAILORING = ("past state × action",)
 CURVES = ("squares", "radial", "curves × action", "past curves")
 
 
 class Past(NamedTuple):
-    """Histories, each as a line: the present state, and the averages of earlier states, actions and rewards."""
+    """Histories, each as a line: the present state, and the averages of earlier states, actions and rewards.
+
+    `tailoring` has those of state × action. What a well-aimed treatment added to the readings is then not taken for
+    a lasting trait of the subject.
+    """
 
     now: Array
     states: Array
     actions: Array
     rewards: Array
+    tailoring: Array
 
     def take(self, rows: Array | slice) -> "Past":
         return Past(*(part[rows] for part in self))
@@ -81,7 +88,11 @@ class History:
         rewards = ((data.rewards - data.rewards.mean()) / (data.rewards.std() or 1))[:, None]
         actions = self.codes[:, : min(self._linear_codes, _MOST_FEATURES // 20)]
         moving = now[:, self._changes]
-        traces = [_traces(part, first, subjects) for part, first in ((moving, moving), (actions, 0), (rewards, 0))]
+        tailoring = _products(moving, actions)
+        if tailoring.shape[1] > _MOST_FEATURES // 20:
+            tailoring = tailoring[:, :0]
+        parts = (moving, moving), (actions, 0), (rewards, 0), (tailoring, 0)
+        traces = [_traces(part, first, subjects) for part, first in parts]
         self.before = self._past(now, *(trace[0] for trace in traces))
         self.after = self._past(reached, *(trace[1] for trace in traces))
 
@@ -154,9 +165,9 @@ class History:
         now = self._encoded(states)
         return Past(now, *(np.zeros((len(now), part.shape[1])) for part in self.before[1:]))
 
-    def _past(self, now: Array, states: Array, actions: Array, rewards: Array) -> Past:
+    def _past(self, now: Array, states: Array, *others: Array) -> Past:
         """Earlier states count as differences from the present, so a Markov system gives them no weight."""
-        return Past(now, states - np.tile(now[:, self._changes], len(DECAYS)), actions, rewards)
+        return Past(now, states - np.tile(now[:, self._changes], len(DECAYS)), *others)
 
     def _curves(self, now: Array) -> Array:
         curved = now[:, self._curved]
@@ -193,6 +204,7 @@ class History:
             "past × action": (np.hstack([slow, past.rewards]), linear),
             "curves × action": (curves, linear),
             "past curves": (self._past_curves(past), None),
+            "past state × action": (past.tailoring, None),
         }
         blocks: list[Array] = []
         width = 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.models.history import CURVES, History, commonest_first
+from lowdata_baselines.models.history import CURVES, TAILORING, History, commonest_first
 from lowdata_baselines.models.posterior import UNIFORMS, Dynamics
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance, distinct
@@ -36,7 +36,7 @@ def shape_of(data: Transitions, problem: Problem, subjects: Subjects, history: H
     past, codes, stages = history.before.take(rows), history.codes[rows], _stage_flags(subjects.stages[rows])
     ended = data.terminations[rows]
     shares = []
-    for without in (CURVES, ()):
+    for without in (CURVES + TAILORING, TAILORING):
         design = np.column_stack([stages, 5.0 * ended, history.design(past, codes, without).features])
         shares.append(np.append(_left(design, outcomes[:, :1]), _left(design[~ended], outcomes[~ended, 2:])))
     return Shape(shares[0], np.min(shares, axis=0))

@@ -19,6 +19,7 @@ _MARKERS = "osD^vP<X>*"
 _PANEL = (4.0, 3.1)
 _LEGEND_LINE = 0.2  # inches
 _GUIDES = {"goal": {"color": "0.45", "linestyle": ":"}, "behaviour": {"color": "0.2", "linestyle": "--"}}
+_NOT_ALGORITHMS = (*_GUIDES, "failed runs")
 
 
 def learning_curves(summary: Any, settings: Mapping[str, Any]) -> "Figure":
@@ -112,20 +113,22 @@ def _scale(axes: Any, cells: Any, task: Mapping[str, Any]) -> None:
 def _add_legends(figure: "Figure", panels: list[Any], legends: list[dict[str, Any]]) -> None:
     """One under the figure; or, where a colour has to serve two algorithms, one under each panel."""
     lines = {name: line for legend in legends for name, line in legend.items()}
-    colours = [line.get_color() for name, line in lines.items() if name not in (*_GUIDES, "failed runs")]
+    colours = [line.get_color() for name, line in lines.items() if name not in _NOT_ALGORITHMS]
     width, height = figure.get_size_inches()
     look: dict[str, Any] = {"frameon": False, "fontsize": "small"}
 
-    def labels(names: Iterable[str]) -> list[str]:
-        return [f" {literal(name)}" for name in names]  # Matplotlib would drop one that began with _
+    def entries(legend: Mapping[str, Any]) -> tuple[list[Any], list[str]]:
+        names = sorted(legend, key=lambda name: name in _NOT_ALGORITHMS)
+        labels = [f" {literal(name)}" for name in names]  # Matplotlib would drop one that began with _
+        return [legend[name] for name in names], labels
 
     if len(set(colours)) == len(colours) and lines:
         across = 2 * round(width / _PANEL[0])
-        names = sorted(lines, key=lambda name: name in (*_GUIDES, "failed runs"))
-        figure.legend([lines[name] for name in names], labels(names), loc="outside lower center", ncols=across, **look)
+        figure.legend(*entries(lines), loc="outside lower center", ncols=across, **look)
         figure.set_figheight(height + _LEGEND_LINE * math.ceil(len(lines) / across))
         return
     for axes, legend in zip(panels, legends, strict=True):
-        axes.legend(legend.values(), labels(legend), loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=2, **look)
+        axes.legend(*entries(legend), loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=2, **look)
+    figure.set_layout_engine("constrained", hspace=0.04)
     longest = max(map(len, legends), default=0)
     figure.set_figheight(height * (1 + _LEGEND_LINE * math.ceil(longest / 2) / _PANEL[1]))

@@ -69,7 +69,7 @@ def interval(found: Array, measure: str) -> Interval:
     if measure not in SCALED:
         return intervals.of_mean(found, unseen=_range(found))
     low, high = intervals.of_mean(found, unseen=_UNSEEN)
-    return float(np.maximum(low, WORST)), high
+    return float(np.maximum(low, WORST)), float(np.minimum(high, 1)) if measure == "rank correlation" else high
 
 
 def _range(found: Array) -> float:
