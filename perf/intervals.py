@@ -4,6 +4,7 @@ Normal errors are unbiased and biased in turn. Real runs are each cell of the le
 failure that leaves no interval, or whose runs are all alike, are left out.
 """
 
+import itertools
 import sys
 
 import numpy as np
@@ -62,6 +63,19 @@ def real(results, wanted, seeds, simulations):
     return found
 
 
+def real_pairs(results, seeds, simulations):
+    by_size, found = {}, []
+    for task, _, size, measure, cell in real_cells(results):
+        if np.isfinite(terms := scores.terms(cell.sort_values("seed"), measure)).all():
+            by_size.setdefault((task, size, measure, len(terms)), []).append(terms)
+    for (*_, measure, count), cells in by_size.items():
+        for a, b in itertools.combinations(cells, 2):
+            truth = scores.score(a, measure) - scores.score(b, measure)
+            for chosen in rng.integers(count, size=(simulations // 200, seeds)) if np.ptp(a - b) > 1e-9 else ():
+                found.append(holds(scores.difference(a[chosen], b[chosen], measure)[1:], truth))
+    return np.mean(found)
+
+
 def real_across(results, seeds, simulations):
     by_algorithm, found = {}, []
     for task, algorithm, size, measure, cell in real_cells(results):
@@ -86,6 +100,8 @@ def main(simulations=4000, folder=None):
     for name, measures in (("A mean", scores.SCALED), ("An RMSE", ("rmse",))):
         found = [normal(measures[0], n, count) for n in NORMAL_SEEDS]
         print(line(name, found + [real(results, measures, n, count) for n in REAL_SEEDS]), flush=True)
+    found = [real_pairs(results, n, count) for n in REAL_SEEDS]
+    print("| The difference of two algorithms |" + " |" * len(NORMAL_SEEDS), *(f"{each:.1%} |" for each in found))
     found = [normal_across(n, count) for n in NORMAL_SEEDS] + [real_across(results, n, count) for n in REAL_SEEDS]
     print(line("IQM / improvement", found))
 

@@ -286,7 +286,6 @@ def test_a_nearly_exact_law_is_simulated_where_nobody_followed_the_policy():
 
 
 def test_what_a_well_aimed_treatment_adds_is_not_taken_for_a_lasting_trait():
-    health = ld.domain("mobile-health")
-    data, problem = health.dataset("random", 30_000, seed=0), ld.Problem.of(health.problem, horizon=30)
-    estimate = lb.evaluate(data, problem, health.policies["medium"])
-    assert estimate.value == pytest.approx(health.values["medium"], abs=1.6)
+    task = ld.task("mobile-health-random-evaluation")
+    values = [lb.evaluate(task.dataset(6400, seed), task.problem, task.policy).value for seed in range(100, 103)]
+    assert np.mean(values) == pytest.approx(task.reference().value, abs=1.5)  # 3 too high without that trace

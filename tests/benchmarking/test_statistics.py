@@ -23,7 +23,7 @@ def test_an_estimators_statistics_against_scipy():
         (np.sqrt(np.mean(errors**2)), errors.mean(), np.mean(abs(errors) <= 1))
     )
     expected = np.sqrt(np.sum(errors**2) / stats.chi2.ppf([0.975, 0.025], 60))
-    assert (row["low"], row["high"]) == pytest.approx(expected, rel=0.02)
+    assert (row["low"], row["high"]) == pytest.approx(expected, rel=0.05)
 
 
 def test_a_learners_statistics_against_scipy():

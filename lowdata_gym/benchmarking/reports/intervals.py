@@ -11,6 +11,9 @@ from lowdata_gym.core.estimate import standard_error, student_quantile
 LEVEL = 0.95
 Interval = tuple[float, float]
 NONE: Interval = (math.nan, math.nan)
+_UNSEEN_LOG_RATIO = 3.0  # one more pair of errors could well differ 20-fold,
+_RANGES = 3  # unless the pairs that were seen are steadier than that by far
+_SPREAD = 1.5  # normal errors' squares have a variance of 2 × their mean squared, and a small sample understates it
 _Z = float(ndtri((1 + LEVEL) / 2))
 
 
@@ -37,7 +40,7 @@ def of_rmse(squares: Array) -> Interval:
     if count < 2 or not np.isfinite(squares).all():
         return NONE
     mean, variance = squares.mean(), squares.var(ddof=1)
-    freedom = count if variance <= 2 * mean**2 else 2 * count * mean**2 / variance
+    freedom = count if variance <= _SPREAD * mean**2 else count * _SPREAD * mean**2 / variance
     low, high = np.sqrt(mean * freedom / chdtri(freedom, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]))
     return float(low), float(high)
 
@@ -45,7 +48,8 @@ def of_rmse(squares: Array) -> Interval:
 def of_rmse_difference(first: Array, second: Array) -> Interval:
     """That of a - b, for the RMSEs of paired squared errors, as (a + b) × (a - b) / (a + b).
 
-    The second factor, which decides the sign, has the jackknife's interval for log(a / b).
+    The second factor, which decides the sign, has the jackknife's interval for log(a / b), and allows for a run unlike
+    those seen.
     """
     count, both = len(first), np.array([first, second])
     if count < 2 or not np.isfinite(both).all():
@@ -56,6 +60,8 @@ def of_rmse_difference(first: Array, second: Array) -> Interval:
     log_ratio = np.subtract(*np.log(totals + tiny)).item() / 2
     left_out = np.subtract(*np.log((totals - both).clip(0) + tiny)) / 2
     margin = student_quantile(count - 1, LEVEL) * (count - 1) * standard_error(left_out)
+    unseen = min(_UNSEEN_LOG_RATIO, _RANGES * np.ptp(np.subtract(*np.log(both + tiny))) / 2)
+    margin = np.hypot(margin, unseen / (count + 1))
     gaps = np.tanh(np.array([log_ratio - margin, log_ratio + margin]) / 2)
     products = np.outer(gaps, np.add(of_rmse(first), of_rmse(second)))
     return float(products.min()), float(products.max())

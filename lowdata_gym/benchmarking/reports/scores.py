@@ -17,7 +17,7 @@ STATISTICS = (
     *("runs", "failed", "measure", "score", "low", "high", "value", "rmse", "bias", "coverage", "iqm", "worst_tenth"),
     *("seconds", "behaviour", "worse_than_behaviour", "regret_at_1", "regret_at_3"),
 )
-_UNSEEN = 0.5  # how far from the mean one more run's scaled score could well be, however alike the others are
+_UNSEEN = 0.4  # how far from the mean one more run's scaled score could well be, however alike the others are
 _RANGES = 3  # the same for a paired difference, in ranges of those seen, so that a steady small one can be found
 _HIGHER_IS_BETTER = (*SCALED, "return")
 
