@@ -71,7 +71,7 @@ def publish(folder):
     results = ld.load_results(*(path for name in names for path in sorted(folder.glob(f"scored/{name}*"))))
     shutil.rmtree(LEADERBOARD, ignore_errors=True)
     ledger.create(LEADERBOARD, results.settings, results.runs.round({"seconds": 3}).to_dict("records"))
-    core = ld.Results(results.runs[results.runs["task"].isin(CORE)], results.settings)
+    core = ld.leaderboard("core")
     introduction = PAGE.read_text("utf-8").partition(MARK)[0]
     PAGE.write_text(f"{introduction}{MARK}\n{core.table()}", "utf-8")
     core.plot().savefig(PAGE.with_name("leaderboard.png"), dpi=90)

@@ -12,7 +12,7 @@ import lowdata_gym as ld
 from support.results import results
 
 RELEASED = Path(__file__).parents[1] / "data" / "results-version-1"
-ODD = "<b>|$x_$\\input{y} [é] ε%"
+ODD = "<b>|$x_$\\input{y} [é] ελ雪%"
 
 
 def two_tasks():
@@ -101,6 +101,13 @@ def test_a_script_elsewhere_takes_part_through_export_and_report(lowdata):
     assert np.array_equal(ld.load("one.csv").rewards, datasets[2].rewards)
 
 
+def test_a_table_as_pandas_saves_it():
+    columns = {"algorithm": ["1e-3", "0.10", "0.1"], "value": 2.0, "error": ["None", False, 0]}
+    pd.DataFrame({"task": "sin-control", "size": 25, "seed": 0} | columns).to_csv("saved.csv")
+    runs = ld.load_results("saved.csv").runs
+    assert (runs["algorithm"].tolist(), runs["error"].count()) == (columns["algorithm"], 0)
+
+
 def test_a_table_as_people_type_it():
     Path("typed.csv").write_text(
         "My results\n\nTask;Algorithm;Size;Seed;Value\nSin-Control; jax ;25;0;2,3505\n\nsin-control;jax;25;1;NA\n"
@@ -118,6 +125,9 @@ def test_a_table_as_people_type_it():
         ("task,size,seed,value\nsin-control,25,0,high\n", "not a plain number"),
         ("task,size,seed,value\nsin-control,2.5,0,1\n", "size must be"),
         ("task,size,seed,value\nsin-control,25,0,1\nsin-control,25,0,2\n", "Rows 2 and 3"),
+        ("task,size,seed,value\nwet-chicken-mixed-selection,25,0,41\n", "from -1 to 1"),
+        ("task,size,seed,value,lower,upper\nsin-control,25,0,1,2,0\n", "swap"),
+        ("a,b\n1,2\n", "none of the columns"),
         ("task,version,size,seed,value\nsin-control,0,25,0,1\n", "for version 0"),
     ],
 )

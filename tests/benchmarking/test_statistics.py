@@ -42,7 +42,12 @@ def test_a_learners_statistics_against_scipy():
 def test_intervals_hold_on_normal_errors(measure, seeds):
     draws = np.random.default_rng(seeds).normal(0.05, 0.1, (SIMULATIONS, 2, seeds))
     found, truth = (draws**2, np.hypot(0.05, 0.1)) if measure == "rmse" else (draws, 0.05)
-    assert 0.93 <= share_covering([scores.interval(each[0], measure) for each in found], truth) <= 0.995
+    intervals = [scores.interval(each[0], measure) for each in found]
+    exact = np.ptp(stats.t.interval(0.95, seeds - 1)) * 0.1 / seeds**0.5
+    if measure == "rmse":
+        exact = truth * np.ptp(np.sqrt(seeds / np.array(stats.chi2.interval(0.95, seeds))))
+    assert share_covering(intervals, truth) >= 0.93
+    assert np.median(np.ptp(intervals, axis=1)) < 1.5 * exact
     assert 0.93 <= share_covering([scores.difference(*each, measure)[1:] for each in found], 0) <= 0.99
 
 
@@ -141,3 +146,11 @@ def test_the_headline_is_a_geometric_mean_over_the_same_tasks():
         ["1 evaluation task", "picky", 400, 1],
     ]
     assert found.iqm.query("algorithm == 'picky'")["iqm"].tolist() == pytest.approx([0.9, 0.975])
+
+
+def test_an_algorithm_with_fewer_sizes_changes_no_others_aggregate():
+    parts = [results({("good", 10): [3, 3], ("good", 100): [1, 1]}, reference=1, task=name) for name in "tu"]
+    pilots = [results({("pilot", 10): [3, 3]}, reference=1, task=name) for name in "tu"]
+    alone, together = parts[0].join(parts[1]), parts[0].join(parts[1], *pilots)
+    assert together.aggregate(0.5).needed.iloc[0].equals(alone.aggregate(0.5).needed.iloc[0])
+    assert "These are t (n = 10); u (n = 10)." in together.table()

@@ -1,7 +1,8 @@
 """Statistics across tasks, after Agarwal et al. (2021).
 
-Algorithms are compared only over the same tasks. Each set of tasks of one kind that some algorithm has runs on makes a
-group, which holds every algorithm that has runs on all of them. So declining a hard task gains nothing.
+Algorithms are compared only over the same tasks and sizes. Each set of those, of one kind, that some algorithm has
+runs on makes a group, which holds every algorithm that has runs on all of them.
+So declining a hard task gains nothing.
 """
 
 import itertools
@@ -33,7 +34,7 @@ class Aggregate:
     what needs no data and 1 for the best. Tasks with no such scale are left out of `iqm` and `profiles`.
 
     Attributes:
-        groups: The names of each group's tasks.
+        groups: Each group's tasks, with their sizes.
         needed: The headline: the geometric mean of the `transitions` needed, and how many tasks' goals are `reached`.
             One that is not counts as twice the largest size.
         iqm: The interquartile mean of the scores of all tasks' runs.
@@ -41,7 +42,7 @@ class Aggregate:
         improvement: The `probability` that a run of `first` beats one of `second` on a random task. Ties count half.
     """
 
-    groups: dict[str, tuple[str, ...]]
+    groups: dict[str, dict[str, list[int]]]
     needed: Any
     iqm: Any
     profiles: Any
@@ -91,7 +92,7 @@ def aggregate(runs: Any, summary: Any, goals: Mapping[str, float], tasks: Mappin
                 improvement.append(where | pair | probability_of_improvement(merits[first], merits[second]))
     ends = ["low", "high"]
     return Aggregate(
-        {group.name: tuple(group.sizes) for group in groups},
+        {group.name: group.sizes for group in groups},
         pd.DataFrame(needed, columns=[*_GROUP, "transitions", *ends, "reached", "tasks"]),
         pd.DataFrame(iqm, columns=[*_GROUP, "size", "iqm", *ends]),
         pd.DataFrame(profiles, columns=[*_GROUP, "size", "threshold", "share", *ends]),
@@ -154,18 +155,17 @@ def _needed(group: _Group, algorithm: str, summary: Any, goals: Mapping[str, flo
 
 
 def _groups(summary: Any, tasks: Mapping[str, Any]) -> Iterator[_Group]:
-    sizes = summary.groupby(["task", "algorithm"], sort=False)["size"].agg(frozenset)
     for kind, cells in summary.groupby(summary["task"].map(lambda name: tasks[name]["kind"]), sort=False):
         order = list(dict.fromkeys(cells["task"]))
-        own = {name: frozenset(some["task"]) for name, some in cells.groupby("algorithm", sort=False)}
+        by_algorithm = cells.groupby("algorithm", sort=False)
+        own = {name: frozenset(zip(some["task"], some["size"], strict=True)) for name, some in by_algorithm}
         names: list[str] = []
         for chosen in sorted(dict.fromkeys(own.values()), key=len, reverse=True):
-            members = [name for name in own if own[name] >= chosen]
-            shared = {task: frozenset.intersection(*(sizes[task, name] for name in members)) for task in chosen}
-            if usable := {task: sorted(shared[task]) for task in order if shared.get(task)}:
-                names.append(f"{len(usable)} {kind} task{'s' if len(usable) > 1 else ''}")
-                repeats = names.count(names[-1])
-                yield _Group(names[-1] + (f" ({repeats})" if repeats > 1 else ""), usable, members)
+            sizes = {task: found for task in order if (found := sorted(n for name, n in chosen if name == task))}
+            names.append(f"{len(sizes)} {kind} task{'s' if len(sizes) > 1 else ''}")
+            repeats = names.count(names[-1])
+            name = f"{names[-1]} ({repeats})" if repeats > 1 else names[-1]
+            yield _Group(name, sizes, [algorithm for algorithm in own if own[algorithm] >= chosen])
 
 
 def _places(group: _Group) -> dict[str, dict[str, int]]:

@@ -105,6 +105,8 @@ def _scale(axes: Any, cells: Any, task: Mapping[str, Any]) -> None:
             axes.set_ylim(bottom=0)
         else:
             axes.set_yscale("log")
+    elif found.empty:
+        axes.set_yticks([])
     sizes = sorted(set(cells["size"]))
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.set_xticks([], minor=True)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from lowdata_gym.core.spreadsheets import from_text
 
 _NEEDED = ("task", "size", "seed", "value")
 _NUMBERS = ("value", "lower", "upper", "seconds", "regret_at_1", "regret_at_3")
+_AS_TYPED = re.compile(r"\s*(task|algorithm|size|seed|value|error|declined|digest)\s*", re.IGNORECASE)
+_NO_ERROR = ("false", "0", "no", "ok")
 _MISSING = ("", "nan", "na", "n/a", "none", "null")
 
 
@@ -46,23 +49,38 @@ def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
     return loaded[0].join(*loaded[1:])
 
 
-def leaderboard() -> Results:
+def leaderboard(tasks: Any = None) -> Results:
     """The baselines' runs on the core suite and the default tasks, as they ship with the package.
+
+    Args:
+        tasks: Only these: a name, "core", or a list.
 
     Example:
         >>> "fqi" in set(ld.leaderboard().summary()["algorithm"])
         True
     """
-    return load_results(LEADERBOARD)
+    results = load_results(LEADERBOARD)
+    if tasks is None:
+        return results
+    stored, names = results.settings["tasks"], [task.name for task in as_tasks(tasks)]
+    for name in set(names) - stored.keys():
+        raise unknown_name("task on the leaderboard called", name, stored)
+    runs = results.runs[results.runs["task"].isin(names)].reset_index(drop=True)
+    return Results(runs, results.settings | {"tasks": {name: stored[name] for name in names}})
 
 
 def _table(path: Path, own: Mapping[str, Task]) -> Results:
     from lowdata_gym.data.formats.table.files import read_file
     from lowdata_gym.data.formats.table.options import Options
 
-    frame = read_file(path, Options())
+    try:  # naming the columns as identifiers finds the header by them, and keeps their cells as they were typed
+        frame = read_file(path, Options(episode=_AS_TYPED))
+    except LowDataError as error:
+        is_other_table = str(error).startswith("episode=")
+        message = f"{path} has none of the columns {', '.join(_NEEDED)}." if is_other_table else str(error)
+        raise LowDataError(message.replace(" or give encoding=", "")) from None
     mark = frame.attrs.get("decimal") or "."
-    frame = frame.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+    frame = frame.rename(columns=lambda name: name.strip().lower()).drop(columns="", errors="ignore").dropna(how="all")
     if (missing := [name for name in _NEEDED if name not in frame]) or frame.columns.has_duplicates:
         raise LowDataError(
             f"{path} has the columns {', '.join(frame.columns)}; results need task, algorithm, size, seed and value, "
@@ -100,10 +118,21 @@ def _run(cells: Mapping[str, str], tasks: Mapping[str, Task], default_name: str,
         raise LowDataError(f"it is for version {cells['version']} of {name}, and this is version {task.version}.")
     run: ledger.Run = blank_run(task, size) | {"algorithm": cells.get("algorithm") or default_name, "seed": seed}
     run |= {column: _number(column, cells.get(column, ""), mark) for column in _NUMBERS}
-    run |= {column: cells.get(column) or None for column in ("digest", "declined")}
-    if cells.get("error") or not (math.isfinite(run["value"]) or run["declined"]):
-        run |= {"value": math.nan, "error": cells.get("error") or f"its value is {cells['value'] or 'blank'}"}
+    for column in ("error", "declined", "digest"):
+        run[column] = None if cells.get(column, "").lower() in (*_MISSING, *_NO_ERROR) else cells[column]
+    if run["error"] or not (math.isfinite(run["value"]) or run["declined"]):
+        run |= {"value": math.nan, "error": run["error"] or f"its value is {cells['value'] or 'blank'}"}
+    _require_possible(run, task)
     return run
+
+
+def _require_possible(run: ledger.Run, task: Task) -> None:
+    values = {"selection": (-1, 1), "bandit": (0, math.inf)}.get(task.kind.name, (-math.inf, math.inf))
+    for column, (least, most) in {"value": values, "regret_at_1": (0, 1), "regret_at_3": (0, 1)}.items():
+        if run[column] < least - 1e-9 or run[column] > most + 1e-9:
+            raise LowDataError(f"{column} is {run[column]:g}, and on {task.name} it must be from {least} to {most}.")
+    if run["lower"] > run["upper"]:
+        raise LowDataError(f"lower is {run['lower']:g} and upper is {run['upper']:g}; swap them.")
 
 
 def _number(column: str, cell: str, mark: str) -> float:

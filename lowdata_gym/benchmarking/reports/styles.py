@@ -1,6 +1,7 @@
 """Tables as Markdown and as LaTeX. Names are escaped, so they stay text."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 from lowdata_gym.benchmarking.reports.tables import Table
@@ -56,6 +57,8 @@ def _latex_character(character: str) -> str:
         return f"\\{character}"
     if character in "[]*":  # after a line's end, these would be read as its options
         return f"{{{character}}}"
+    if "α" <= character <= "ω" and character not in "ος":
+        return f"$\\{unicodedata.name(character).split()[-1].lower().replace('lamda', 'lambda')}$"
     return character if _LATIN.match(character) else f"U+{ord(character):04X}"
 
 

@@ -41,9 +41,15 @@ def headlines(aggregate: Any, intervals: bool) -> Iterator[Table]:
             transitions = _with_interval(row.transitions, row, 0, intervals)
             rows.append([row.algorithm, transitions, f"{row.reached} of {row.tasks}", *cells])
         header = ["algorithm", "transitions needed", "goals reached", *(f"IQM, {size} n" for size in sizes)]
-        is_part = any(set(tasks) > set(aggregate.groups[group]) for tasks in aggregate.groups.values())
-        notes = [f"These are {', '.join(aggregate.groups[group])}."] if is_part else []
+        listed = (f"{task} (n = {', '.join(map(str, ns))})" for task, ns in aggregate.groups[group].items())
+        notes = [f"These are {'; '.join(listed)}."] if _is_a_part(group, aggregate.groups) else []
         yield Table(f"Across {group}", header, rows, notes)
+
+
+def _is_a_part(group: str, groups: Mapping[str, Mapping[str, Any]]) -> bool:
+    """Whether an earlier group, which is at least as large, has some of its tasks."""
+    earlier = list(groups)[: list(groups).index(group)]
+    return any(groups[name].keys() & groups[group].keys() for name in earlier)
 
 
 def overviews(summary: Any, settings: Mapping[str, Any]) -> Iterator[Table]:
