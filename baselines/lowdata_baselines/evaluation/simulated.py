@@ -14,7 +14,9 @@ from lowdata_baselines.models.rollouts import Rollouts, roll_out
 from lowdata_gym.core import Actor, Array, Problem, columns
 
 _FEWEST_PATHS, _MOST_PATHS = 200, 20_000  # 200 returns give a steady 5% quantile
-_PATHS_A_SAMPLE = (4, 40)  # the fewest and the most under each posterior sample
+# The fewest and the most under each posterior sample. A table's steps are cheap, and its draws are stratified so well
+# that with few paths, too much of its posterior's variance would be put down to chance.
+_PATHS_A_SAMPLE, _PATHS_IN_A_TABLE = (4, 40), (4, 200)
 _MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
 _FEWEST_REPLICATES, _FEW_REPLICATES = 7, 2.0  # a variance from so few is doubled, in place of Student's quantile
 _MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
@@ -39,7 +41,8 @@ class Simulated:
             rng = np.random.default_rng([seed, posterior])
             return roll_out(dynamics, problem, actor, paths, rng, posterior, replicates)
 
-        paths = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *_PATHS_A_SAMPLE))
+        limits = _PATHS_A_SAMPLE if dynamics.generalises else _PATHS_IN_A_TABLE
+        paths = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *limits))
         self._posterior_returns = rollouts(paths, posterior=True).returns.reshape(POSTERIOR_SAMPLES, -1)
         paths = _paths(dynamics.budget, problem)
         self._rollouts = rollouts(paths)

@@ -36,13 +36,20 @@ def latex(tables: list[Table], footer: str) -> str:
     """A float for each, shrunk to the line if it is wider. The first one's caption has the footer."""
     lines = ["% Needs \\usepackage{booktabs,graphicx}."]
     for place, (title, header, rows, notes) in enumerate(tables):
-        head, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in (header, *rows))
+        head, *body = (" & ".join([_latex_text(name), *map(_latex_cell, cells)]) + r" \\" for name, *cells in (header, *rows))
         caption = _latex_text(" ".join([f"{title}.", *notes, "" if place else footer]))
         lines += [r"\begin{table}[!htbp]", r"\centering", rf"\caption{{{caption}}}"]
         lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule", head, r"\midrule"]
         lines += [*body, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)
+
+
+def _latex_cell(cell: str) -> str:
+    """An interval goes under its number, or many algorithms would shrink the table beyond reading."""
+    if found := re.fullmatch(r"(\S+) (\[.*\].*)", cell):
+        return rf"\shortstack[r]{{\strut {_latex_text(found[1])}\\\scriptsize {_latex_text(found[2])}}}"
+    return _latex_text(cell)
 
 
 def _latex_text(cell: str) -> str:
