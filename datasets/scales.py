@@ -22,10 +22,12 @@ def figures(name, listed):
     return found
 
 
+def floors(domain, effort):
+    return {"random": figure(*domain.measured(None, effort)), "constant": figure(*best_constant(domain, EFFORT))}
+
+
 if __name__ == "__main__":
     found = {name: figures(name, listed) for name, listed in read_listed("tasks.toml").items()}
-    found["noisy cartpole"] = {
-        "random": figure(*NOISY_CARTPOLE.measured(None, 10 * EFFORT)),
-        "constant": figure(*best_constant(NOISY_CARTPOLE, EFFORT)),
-    }
+    found["noisy cartpole"] = floors(NOISY_CARTPOLE, 10 * EFFORT)
+    found["hiv-treatment, 20 steps"] = floors(testbed("hiv-treatment", horizon=20), 0.1)
     (FOLDER / "scales.toml").write_text(as_toml(found, "scales.py"), "utf-8")

@@ -42,9 +42,10 @@ class Named:
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """Episodes of a behaviour; None acts at random."""
+    """Episodes of a behaviour; None acts at random. What it `earns` is measured unless it is stated."""
 
     behaviour: Policy | None = None
+    earns: float | None = None
 
     def rows(self, domain: Testbed, size: int, seed: int) -> Transitions:
         from lowdata_gym.data.recording.record import record
@@ -53,7 +54,7 @@ class Recorded:
             return record(env, size, self.behaviour, seed)
 
     def earned(self, domain: Testbed) -> float:
-        return domain.measured(self.behaviour, _BEHAVIOUR_EFFORT)[0]
+        return domain.measured(self.behaviour, _BEHAVIOUR_EFFORT)[0] if self.earns is None else self.earns
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ _LEAST_GOAL, _EXPERT_GOAL = 0.5, 0.8
 
 def _floor(name: str) -> tuple[float, float]:
     """The better of random and constant actions, with its standard error."""
-    figures = references()[name]["random"], read_listed("scales.toml")[name]["constant"]
-    return max((figure["value"], figure["error"]) for figure in figures)
+    figures = {**references().get(name, {}), **read_listed("scales.toml")[name]}
+    return max((figures[key]["value"], figures[key]["error"]) for key in ("random", "constant"))
 
 
 def _control(name: str, episodes: int) -> Control:
@@ -94,6 +94,7 @@ def _bandit(name: str, about: str, **arguments: Any) -> Task:
     return _classic(name, Testbed("LowData/Bandit-v0", arguments), None, Regret(), BANDIT_SIZES, 0.8, about)
 
 
+_SHORT_HIV = "hiv-treatment, 20 steps"
 _PUDDLE_SIZES = (2500, 20_000, 160_000)
 
 CLASSICS = (
@@ -173,7 +174,7 @@ CLASSICS = (
         "cartpole-control",
         NOISY_CARTPOLE,
         Recorded(),
-        Control(20, 200, tuple(read_listed("scales.toml")["noisy cartpole"]["random"].values())),
+        Control(20, 200, _floor("noisy cartpole")),
         (100, 400, 1600),
         0.5,
         "balance for 200 steps through noisy readings, from random episodes",
@@ -190,8 +191,8 @@ CLASSICS = (
     _classic(
         "hiv-control",
         testbed("hiv-treatment", horizon=20),
-        Recorded(),
-        Control(1, references()["hiv-treatment, 20 steps"]["best"]["value"]),
+        Recorded(earns=read_listed("scales.toml")[_SHORT_HIV]["random"]["value"]),
+        Control(1, references()[_SHORT_HIV]["best"]["value"], _floor(_SHORT_HIV)),
         (400, 1600, 6400),
         0.5,
         "100 days of treatment, from random treatment",

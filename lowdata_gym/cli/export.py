@@ -38,10 +38,10 @@ def command(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Write the exact datasets of a benchmark task, or of "core", for an algorithm that runs elsewhere.
+    """Write a task's exact datasets, for an algorithm elsewhere.
 
-    A name such as data.h5 or data.csv gets one dataset. A folder gets every size and seed, each task's problem, and a
-    results.csv to fill in for `lowdata report`.
+    A name such as data.h5 or data.csv gets one dataset. A folder gets every size and seed, of one task or of "core",
+    with each task's problem and a results.csv to fill in for `lowdata report`.
     """
     from lowdata_gym.benchmarking.registry import as_tasks
 

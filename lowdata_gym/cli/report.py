@@ -32,7 +32,7 @@ def command(
     out: str | None,
     as_json: bool,
 ) -> None:
-    """Join saved benchmark results, or a CSV of results made elsewhere, and print them.
+    """Join saved results, or a CSV made elsewhere, and print them.
 
     A CSV has a row for each run, with the columns task, algorithm, size, seed and value. `lowdata export` writes one
     to fill in.

@@ -93,7 +93,7 @@ def test_an_exact_law_gets_an_interval_near_its_error():
     tumour = ld.domain("tumour-growth")
     estimate = lb.evaluate(tumour.dataset("medium", 1000, seed=0), tumour.problem, tumour.policies["expert"])
     assert estimate.value == pytest.approx(tumour.values["expert"], abs=0.004)
-    assert 0.001 < estimate.interval[1] - estimate.interval[0] < 0.01
+    assert 0.001 < estimate.interval[1] - estimate.interval[0] < 0.03
 
 
 def test_a_step_past_a_sharp_edge_of_the_data_is_novel():

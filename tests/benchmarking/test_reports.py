@@ -12,7 +12,7 @@ import lowdata_gym as ld
 from support.results import results
 
 RELEASED = Path(__file__).parents[1] / "data" / "results-version-1"
-ODD = "<b>|$x_$\\input{y} [é] ελ雪%"
+ODD = "<b>|$x_$\\input{y} [é] ελЖ%"
 
 
 def two_tasks():
@@ -71,7 +71,7 @@ def test_tasks_of_one_name_differ_by_their_data():
 
 def test_a_released_folder_opens_whole_and_joins_no_other_version():
     old = ld.load_results(RELEASED)
-    stored = pd.read_csv(RELEASED / "runs.csv", float_precision="round_trip")
+    stored = pd.read_csv(RELEASED / "runs.csv")
     pd.testing.assert_frame_equal(
         old.runs[stored.columns].drop(columns="error"), stored.drop(columns="error"), check_dtype=False
     )

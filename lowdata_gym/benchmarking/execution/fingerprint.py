@@ -193,4 +193,4 @@ def unwrapped(algorithm: Any) -> Any:
 
 def is_ours(algorithm: Any) -> bool:
     """Whether an algorithm is one of the baselines, as it ships."""
-    return isinstance(algorithm, FunctionType | type) and algorithm.__module__.startswith("lowdata_baselines.")
+    return isinstance(algorithm, FunctionType | type) and str(algorithm.__module__).startswith("lowdata_baselines.")

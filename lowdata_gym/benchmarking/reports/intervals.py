@@ -27,7 +27,7 @@ def of_mean(values: Array, unseen: float) -> Interval:
     if count < 2 or not np.isfinite(values).all():
         return NONE
     mean, deviations = values.mean(), values - values.mean()
-    rise = (deviations**3).mean() / (count * values.var()) if np.ptp(values) else 0.0
+    rise = (deviations**3).mean() / (count * values.var()) if np.ptp(values) > 1e-100 else 0.0
     shifts = _Z**2 / 2 * np.maximum([-rise, rise], 0)
     margins = shifts + np.hypot(shifts, student_quantile(count - 1, LEVEL) * standard_error(values))
     below, above = np.hypot(margins, unseen / (count + 1))

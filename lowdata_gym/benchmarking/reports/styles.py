@@ -36,7 +36,9 @@ def latex(tables: list[Table], footer: str) -> str:
     """A float for each, shrunk to the line if it is wider. The first one's caption has the footer."""
     lines = ["% Needs \\usepackage{booktabs,graphicx}."]
     for place, (title, header, rows, notes) in enumerate(tables):
-        head, *body = (" & ".join([_latex_text(name), *map(_latex_cell, cells)]) + r" \\" for name, *cells in (header, *rows))
+        head, *body = (
+            " & ".join([_latex_text(name), *map(_latex_cell, cells)]) + r" \\" for name, *cells in (header, *rows)
+        )
         caption = _latex_text(" ".join([f"{title}.", *notes, "" if place else footer]))
         lines += [r"\begin{table}[!htbp]", r"\centering", rf"\caption{{{caption}}}"]
         lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
