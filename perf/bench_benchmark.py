@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
-from sklearn.ensemble import ExtraTreesRegressor
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
@@ -24,6 +23,8 @@ def busy(data, problem, policy, rng):
 
 
 def cases():
+    from sklearn.ensemble import ExtraTreesRegressor  # not at the top, which the timed workers run too
+
     env = gym.make("LowData/SinSystem-v0")
     loop = seconds(lambda: [busy(ld.sample(env, 100, seed=seed), None, None, None) for seed in range(RUNS)], 1, False)
     one, two = (

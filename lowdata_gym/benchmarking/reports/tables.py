@@ -43,6 +43,8 @@ def headlines(aggregate: Any, intervals: bool) -> Iterator[Table]:
         header = ["algorithm", "transitions needed", "goals reached", *(f"IQM, {size} n" for size in sizes)]
         listed = (f"{task} (n = {', '.join(map(str, ns))})" for task, ns in aggregate.groups[group].items())
         notes = [f"These are {'; '.join(listed)}."] if _is_a_part(group, aggregate.groups) else []
+        if (needed["reached"] < needed["tasks"]).any():
+            notes.append("The transitions are a geometric mean, in which a goal not reached is twice the largest n.")
         yield Table(f"Across {group}", header, rows, notes)
 
 
