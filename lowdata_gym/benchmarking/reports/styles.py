@@ -50,7 +50,8 @@ def latex(tables: list[Table], footer: str) -> str:
 def _latex_cell(cell: str) -> str:
     """An interval goes under its number, or many algorithms would shrink the table beyond reading."""
     if found := re.fullmatch(r"(\S+) (\[.*\].*)", cell):
-        return rf"\shortstack[r]{{\strut {_latex_text(found[1])}\\\scriptsize {_latex_text(found[2])}}}"
+        lines = rf"{_latex_text(found[1])}\\[-3pt]\scriptsize {_latex_text(found[2])}"
+        return r"\begin{tabular}[t]{@{}r@{}}" + lines + r"\end{tabular}"
     return _latex_text(cell)
 
 
