@@ -30,7 +30,8 @@ def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
 
     A table, such as a CSV file, has a row for each run, and the columns task, algorithm, size, seed and value. The
     value is the estimate, the policy's return or whatever else `Task.outcome` gives, and is blank if the run failed.
-    It may also have lower, upper, seconds, error, regret_at_1, regret_at_3, and the version and digest to check.
+    It may also have lower, upper, seconds, error, regret_at_1, regret_at_3, the task's version, which is checked,
+    and the dataset's digest, without which a run is taken at its word and paired.
 
     Args:
         *paths: The folders and tables.
