@@ -189,8 +189,10 @@ def test_bad_benchmarks(arguments, message):
     ("algorithm", "fault"),
     [
         (lambda data: 0, "fit no task"),
+        (lambda d, p, policy: "high", "must return a number"),
         (lambda d, p, policy: np.random.default_rng().random(), "argument rng"),
         (lambda d, p, policy: d.rewards.sort(), "read-only"),
+        (lambda d, p: lambda t, s: 9, "outside Discrete"),
     ],
 )
 def test_the_checker_names_the_fault(algorithm, fault):
