@@ -85,8 +85,8 @@ def _learn(
         defaults = _for_few_steps(fields, steps) | _for_the_data(d3rlpy, fields, data, problem)
         algorithm = kind(**defaults | config).create()
         quiet = {"logger_adapter": d3rlpy.logging.NoopAdapterFactory(), "show_progress": False}
-        # With fewer steps than an epoch has, d3rlpy would train nothing and say nothing.
         buffer = ld.to_d3rlpy(data.replace(action_space=problem.action_space))
+        # With fewer steps than an epoch has, d3rlpy would train nothing and say nothing.
         algorithm.fit(buffer, n_steps=steps, n_steps_per_epoch=steps, **quiet)
     return _Learnt(algorithm, problem)
 

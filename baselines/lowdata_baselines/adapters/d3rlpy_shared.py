@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from lowdata_baselines.neighbours.boxes import action_range
 from lowdata_gym.core import Array, Column, NotApplicable, Problem, Transitions
 from lowdata_gym.core.errors import optional_package
 from lowdata_gym.core.seeds import draw_seed
@@ -32,9 +33,7 @@ def encoded(problem: Problem, states: Column) -> Array:
 
 def action_ends(data: Transitions, space: spaces.Box) -> tuple[Array, Array]:
     """What each coordinate of an action is scaled between: its bounds, or the data's. One that never varies gets ±1."""
-    logged = data.actions.reshape(len(data), -1)
-    low = np.where(space.bounded_below.ravel(), space.low.ravel(), logged.min(axis=0))
-    high = np.where(space.bounded_above.ravel(), space.high.ravel(), logged.max(axis=0))
+    low, high = action_range(data, space)
     return low - (low == high), high + (low == high)
 
 

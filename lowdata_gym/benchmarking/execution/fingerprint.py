@@ -22,7 +22,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from lowdata_gym.benchmarking.recipes import digest
+from lowdata_gym.benchmarking.recipes import digest, digest_of
 from lowdata_gym.core import Transitions
 
 _OURS = ("lowdata_gym", "lowdata_baselines", "lowdata_datasets")
@@ -56,9 +56,8 @@ class Fingerprint:
         if id(thing) not in self._seen and self._depth < _DEEPEST:
             self._seen[id(thing)] = thing, "itself"  # the object is kept, so that its id is not used again
             self._depth += 1
-            parts = repr(self._parts(thing)).encode()
+            self._seen[id(thing)] = thing, digest_of(self._parts(thing))
             self._depth -= 1
-            self._seen[id(thing)] = thing, hashlib.sha256(parts).hexdigest()[:16]
         return self._seen.get(id(thing), (thing, "too deep"))[1]
 
     def _parts(self, thing: Any) -> object:

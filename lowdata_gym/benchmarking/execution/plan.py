@@ -54,8 +54,9 @@ class Plan:
         owners = {name: "" if is_ours(algorithm) else name for name, algorithm in algorithms.items()}
         uses_torch = {name: "torch" in found.libraries for name, found in prints.items()}
         for size, chosen in seeds_by_size.items():
+            blank = blank_run(task, size)
             for seed, name in itertools.product(chosen, algorithms):
-                run = blank_run(task, size) | {"algorithm": name, "seed": seed - first}
+                run = blank | {"algorithm": name, "seed": seed - first}
                 self.runs.append((run, Job(pickled, functions[name], size, seed, owners[name], uses_torch[name])))
 
     def require_continuing(self, stored: Mapping[str, Any], folder: object) -> None:
