@@ -58,7 +58,7 @@ def gymnasium_step(name, coordinates=lambda observations: observations):
         return env.step(action)[:3]
 
     def step(states, actions, noise):
-        reached, rewards, ended = map(np.array, zip(*map(one, states, actions), strict=True))
+        reached, rewards, ended = map(np.array, zip(*map(one, states, actions, strict=True), strict=True))
         return coordinates(reached), rewards, ended
 
     return step

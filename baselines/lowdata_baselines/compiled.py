@@ -15,12 +15,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _WORTH_A_THREAD = 2000
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, keep the result on disk, and release the interpreter while running."""
     return cast(Function, cached(numba.njit, nogil=True, error_model="numpy")(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A small part of a kernel, compiled into it."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))
 

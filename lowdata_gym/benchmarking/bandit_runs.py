@@ -127,4 +127,4 @@ def _payer(env: Any, runs: int, rng: np.random.Generator) -> Callable[[Array], A
             member.reset()
         return float(reward)
 
-    return lambda arms: np.array(list(map(pull, copies, arms)))
+    return lambda arms: np.array(list(map(pull, copies, arms, strict=True)))

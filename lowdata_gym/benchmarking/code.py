@@ -3,8 +3,10 @@
 import errno
 import hashlib
 import importlib
+import io
 import os
 import sys
+from annotationlib import Format, get_annotations
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,6 +54,15 @@ def _run_file(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        try:
+            return super().reducer_override(thing)
+        except NameError:  # cloudpickle evaluates annotations, which may name what only a type checker imports
+            thing.__annotations__ = get_annotations(thing, format=Format.STRING)
+            return super().reducer_override(thing)
+
+
 def portable(thing: object) -> bytes:
     """A pickle for another process. Code from modules that it could not import by name travels by value."""
     modules = {
@@ -66,7 +77,8 @@ def portable(thing: object) -> bytes:
     try:
         for module in by_value:
             cloudpickle.register_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(thing))
+        _Pickler(file := io.BytesIO()).dump(thing)
+        return file.getvalue()
     finally:
         for module in by_value:
             cloudpickle.unregister_pickle_by_value(module)

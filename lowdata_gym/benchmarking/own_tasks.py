@@ -34,7 +34,7 @@ _DESIGNS = ("episodes", "uniform", "grid", "sobol")
 Arguments = ParamSpec("Arguments")
 
 
-def _naming_typos(maker: Callable[Arguments, Task]) -> Callable[Arguments, Task]:
+def _naming_typos[**Arguments](maker: Callable[Arguments, Task]) -> Callable[Arguments, Task]:
     @functools.wraps(maker)
     def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Task:
         known = inspect.signature(maker).parameters

@@ -1,7 +1,6 @@
 """Tasks and algorithms by name, and which algorithm fits which task."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import entry_points
 from typing import Any
@@ -11,6 +10,7 @@ from lowdata_gym.benchmarking.roles import SIGNATURES, as_function, fits, roles_
 from lowdata_gym.benchmarking.task import Task
 from lowdata_gym.core import LowDataError
 from lowdata_gym.core.errors import unknown_name
+from lowdata_gym.core.signatures import signature_of
 
 CORE = (
     "sin-system-random-control",
@@ -141,7 +141,7 @@ def _wanted(task: Task) -> str:
 
 
 def _plain(algorithm: Callable[..., Any]) -> str:
-    return f"({', '.join(inspect.signature(algorithm).parameters)})"
+    return f"({', '.join(signature_of(algorithm).parameters)})"
 
 
 def _require_distinct(what: str, names: list[str]) -> None:

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from lowdata_gym.core.signatures import signature_of
+
 SIGNATURES = {
     "estimator": "(data, problem, policy, rng)",
     "learner": "(data, problem, rng)",
@@ -18,7 +20,7 @@ def roles_of(algorithm: Callable[..., Any]) -> tuple[str, ...]:
     """What an algorithm can be, the likeliest first: by its attribute `role`, or by the arguments that it needs."""
     if hasattr(algorithm, "role"):
         return (algorithm.role,)
-    parameters = inspect.signature(algorithm).parameters
+    parameters = signature_of(algorithm).parameters
     if "arms" in parameters:
         return ("strategy",)
     kinds = {p.kind for p in parameters.values()}
@@ -43,10 +45,10 @@ def fits(roles: tuple[str, ...], wanted: str) -> bool:
 def as_function(algorithm: Callable[..., Any]) -> Callable[..., Any]:
     """An algorithm as it is called. A class that needs no arguments, and whose objects do the work, is made."""
     is_maker = inspect.isclass(algorithm) and "__call__" in dir(algorithm)
-    if not is_maker or {"arms", *_ALWAYS_GIVEN} & inspect.signature(algorithm).parameters.keys():
+    if not is_maker or {"arms", *_ALWAYS_GIVEN} & signature_of(algorithm).parameters.keys():
         return algorithm
     try:
-        inspect.signature(algorithm).bind()
+        signature_of(algorithm).bind()
     except TypeError:
         return algorithm
     return algorithm()  # type: ignore[no-any-return]

@@ -1,7 +1,5 @@
 """A task is a value: a domain, a recipe for data, and a kind."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,6 +15,7 @@ from lowdata_gym.benchmarking.exact import exact_value
 from lowdata_gym.benchmarking.monte_carlo import monte_carlo, one_by_one, side_by_side
 from lowdata_gym.core import Actor, Array, LowDataError, Policy, Problem, Transitions, columns
 from lowdata_gym.core.seeds import draw_seed, streams
+from lowdata_gym.core.signatures import signature_of
 from lowdata_gym.core.wrappers import simulation_of, step_limit
 
 TRUTH_SEED = 2**40
@@ -74,7 +74,7 @@ class Testbed:
         """The environment, made again with a limit beyond its default."""
         if isinstance(self.source, str | EnvSpec) and not self.arguments.keys() & {"horizon", "max_episode_steps"}:
             simulation = simulation_of(env)
-            takes_horizon = simulation and "horizon" in inspect.signature(type(simulation.simulator)).parameters
+            takes_horizon = simulation and "horizon" in signature_of(type(simulation.simulator)).parameters
             env.close()
             env = self._made(horizon=horizon) if takes_horizon else self._made(max_episode_steps=horizon)
         if (limit := step_limit(env) or horizon) < horizon:

@@ -43,7 +43,7 @@ def _shaped(actions: Any, batch: tuple[int, ...], shape: tuple[int, ...]) -> Arr
     return array
 
 
-def _choices(space: "spaces.Discrete[Any]", array: Array) -> Any:
+def _choices(space: spaces.Discrete[Any], array: Array) -> Any:
     first, last = int(space.start), int(space.start + space.n - 1)
     whole = array.dtype.kind != "f" or bool((array == np.floor(array)).all())
     if not whole or (array.size and (array.min() < first or array.max() > last)):

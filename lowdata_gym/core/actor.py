@@ -1,7 +1,5 @@
 """The one type that every policy becomes."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Sequence

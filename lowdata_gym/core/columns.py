@@ -7,7 +7,7 @@ array with one value a row.
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from lowdata_gym.core.errors import LowDataError
 
-Array: TypeAlias = NDArray[Any]
-Column: TypeAlias = Any
-Space: TypeAlias = spaces.Space[Any]
+type Array = NDArray[Any]
+type Column = Any
+type Space = spaces.Space[Any]
 
 COMPOSITE = (spaces.Dict, spaces.Tuple)
 FINITE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
@@ -138,7 +138,7 @@ def equal_rows(first: Column, second: Column) -> Array:
 
     def compare(a: Array, b: Array) -> Array:
         if a.dtype == object:
-            return np.fromiter(map(same_value, a, b), dtype=bool, count=len(a))
+            return np.fromiter(map(same_value, a, b, strict=True), dtype=bool, count=len(a))
         same = a == b
         if a.dtype.kind in "fc" and (unknown := a != a).any():
             same |= unknown & (b != b)
@@ -154,7 +154,7 @@ def same_value(a: Any, b: Any) -> bool:
     if isinstance(a, Mapping):
         return isinstance(b, Mapping) and a.keys() == b.keys() and all(same_value(a[k], b[k]) for k in a)
     if isinstance(a, tuple | list):
-        return isinstance(b, tuple | list) and len(a) == len(b) and all(map(same_value, a, b))
+        return isinstance(b, tuple | list) and len(a) == len(b) and all(map(same_value, a, b, strict=True))
     if isinstance(a, str) or a is None or isinstance(b, Mapping | tuple | str):
         return type(a) is type(b) and bool(a == b)
     return bool(np.array_equal(a, b, equal_nan=np.asarray(a).dtype.kind in "fc"))

@@ -71,7 +71,7 @@ class EpsilonMixture:
 
     usual: Distribution
     epsilon: float
-    space: "spaces.Discrete[np.int64] | spaces.MultiDiscrete | spaces.MultiBinary"
+    space: spaces.Discrete[np.int64] | spaces.MultiDiscrete | spaces.MultiBinary
 
     def sample(self, rng: np.random.Generator) -> Array:
         actions = np.array(self.usual.sample(rng))

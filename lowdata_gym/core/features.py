@@ -36,5 +36,7 @@ def with_measurements(space: Space, column: Column, numbers: Array) -> Column:
     if parts := members(space):
         widths = [split(member, take(column[key], slice(0)))[0].shape[1] for key, member in parts.items()]
         shares = np.split(numbers, np.cumsum(widths)[:-1], axis=1)
-        return assemble(space, map(with_measurements, parts.values(), (column[key] for key in parts), shares))
+        return assemble(
+            space, map(with_measurements, parts.values(), (column[key] for key in parts), shares, strict=True)
+        )
     return numbers.reshape(len(numbers), *space.shape) if isinstance(space, spaces.Box) else column

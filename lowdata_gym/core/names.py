@@ -45,7 +45,7 @@ class Names:
     repeated_actions: Mapping[int, tuple[list[str], str | None]] = field(default_factory=dict)
 
     @staticmethod
-    def of(data: Any) -> "Names | None":
+    def of(data: Any) -> Names | None:
         """Those of some `Transitions`, if they have any."""
         if not data.observation_names and not data.action_labels:
             return None
@@ -98,7 +98,7 @@ class Names:
         flags = states[:, [self.observations.index(f"{variables[0]}={label}") for label in labels]]
         return mask, np.array(list(map(self.action, labels)))[flags.argmax(axis=1)]
 
-    def row(self, t: int, state: Array) -> "Row":
+    def row(self, t: int, state: Array) -> Row:
         """A flat state at step t, by name."""
         return Row(self, t, state)
 
@@ -155,7 +155,7 @@ class Label(str):
     _values: Mapping[str, float]
 
     @staticmethod
-    def of(text: str, variable: str, values: Mapping[str, float]) -> "Label":
+    def of(text: str, variable: str, values: Mapping[str, float]) -> Label:
         label = Label(text)
         label._variable, label._values = variable, values
         return label

@@ -1,13 +1,11 @@
 """What a policy can be, and the only place that reads a policy's signature."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,11 +17,12 @@ from lowdata_gym.core.distributions import (
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.names import Names
 from lowdata_gym.core.problem import Problem
+from lowdata_gym.core.signatures import signature_of
 
-Policy: TypeAlias = Callable[..., Any] | Sequence[Any] | Array | str | int
+type Policy = Callable[..., Any] | Sequence[Any] | Array | str | int
 """`policy(t, state)` or `policy(state)`, with or without `rng`; a list of actions by time; or one discrete action."""
 
-Law: TypeAlias = Callable[[int, Column], Distribution]
+type Law = Callable[[int, Column], Distribution]
 """The distribution of the action, given the time and some states."""
 
 _TIME_NAMES = ("t", "time", "step", "timestep")
@@ -109,7 +108,7 @@ def flat(state: Any) -> Array:
 
 def calling_convention(function: Callable[..., Any]) -> tuple[bool, bool]:
     """Whether a policy takes the time before the state, and whether it takes `rng`."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     parameters = [p for p in signature.parameters.values() if p.name != "rng"]
     keywords = {"rng": None} if "rng" in signature.parameters else {}
     times = [i for i, p in enumerate(parameters) if p.name in _TIME_NAMES and (i == 0 or p.default is p.empty)]

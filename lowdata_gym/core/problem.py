@@ -1,7 +1,5 @@
 """What an algorithm may know about a task. It holds no simulator."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from numbers import Real

@@ -1,12 +1,12 @@
 """What a bandit strategy is."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
 from lowdata_gym.core.errors import LowDataError
+from lowdata_gym.core.signatures import signature_of
 
 
 class Agent(Protocol):
@@ -20,7 +20,7 @@ class Agent(Protocol):
 def started(strategy: Callable[..., Any], arms: int, rng: np.random.Generator) -> Agent:
     """A fresh agent of a strategy."""
     try:
-        inspect.signature(strategy).bind(arms=arms, rng=rng)
+        signature_of(strategy).bind(arms=arms, rng=rng)
     except TypeError as error:
         raise LowDataError(
             f"A strategy is a class or function that takes arms= and rng=, such as lb.UCB; "

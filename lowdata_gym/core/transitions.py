@@ -1,7 +1,5 @@
 """The one data type: one-step transitions with an explicit next observation."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Mapping, Sequence
@@ -132,7 +130,7 @@ class Transitions:
     def probabilities(self) -> Array | None:
         try:
             return _probabilities(self.infos[PROBABILITY], len(self), self.action_space)
-        except (KeyError, LowDataError):
+        except KeyError, LowDataError:
             return None
 
     @property

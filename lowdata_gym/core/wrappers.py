@@ -17,7 +17,7 @@ _OURS: set[type] = set()
 Class = TypeVar("Class", bound=type)
 
 
-def transparent(cls: Class) -> Class:
+def transparent[Class: type](cls: Class) -> Class:
     """Mark a wrapper of ours that changes nothing, or an environment of ours that only hosts a simulator."""
     _OURS.add(cls)
     return cls

@@ -28,7 +28,7 @@ class Header:
     metadata: dict[str, Any]
 
     @staticmethod
-    def of(data: Transitions) -> "Header":
+    def of(data: Transitions) -> Header:
         return Header(data.observation_space, data.action_space, data.problem, data.metadata)
 
     def texts(self) -> dict[str, str]:
@@ -43,7 +43,7 @@ class Header:
         return {name: json.dumps(value) for name, value in described.items()}
 
     @staticmethod
-    def from_texts(texts: Mapping[str, str]) -> "Header":
+    def from_texts(texts: Mapping[str, str]) -> Header:
         problem = json.loads(texts["problem"])
         return Header(
             build_space(json.loads(texts["observation_space"])),
@@ -177,7 +177,7 @@ def _describe_states(space: Space, states: Column) -> Any:
 
 def _build_states(space: Space, described: Any) -> Column:
     if members := columns.members(space):
-        return columns.assemble(space, map(_build_states, members.values(), described))
+        return columns.assemble(space, map(_build_states, members.values(), described, strict=True))
     if isinstance(space, columns.FIXED_SHAPE):
         return np.array(described["values"], described["dtype"])
     return columns.objects(space.from_jsonable(described))

@@ -1,6 +1,5 @@
 """What the single and the vector environment both need around a simulator."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from gymnasium.envs.registration import load_env_creator
 from lowdata_gym.core import Array, Column, LowDataError, Simulation, columns
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.figures import new_figure
+from lowdata_gym.core.signatures import signature_of
 from lowdata_gym.core.simulator import Trail
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 4}
@@ -19,7 +19,7 @@ def hosted(system: Any, render_mode: str | None, arguments: Mapping[str, Any]) -
     """A simulator; or the one named `package.module:Class`, made from the arguments of `gym.make`."""
     if isinstance(system, str):
         creator: Any = load_env_creator(system)
-        known = inspect.signature(creator).parameters
+        known = signature_of(creator).parameters
         for key in arguments.keys() - known.keys():
             raise unknown_name(f"{creator.__name__} argument", key, known)
         system = creator(**arguments)

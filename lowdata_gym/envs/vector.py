@@ -1,7 +1,5 @@
 """Any simulator as a native Gymnasium vector environment."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import gymnasium as gym

@@ -21,7 +21,7 @@ RATE, API_KEY, WEIGHTS, NAMES = 0.1, "hush", np.ones(5000), {"a", "b", "c"}
 NOISE = np.random.default_rng()
 
 class Model:
-    depth = 3
+    depth: int = 3
     def fit(self):
         return 7
 
@@ -29,7 +29,7 @@ class Model:
 def slow():
     return 11
 
-def estimate(data, problem, policy, steps=100):
+def estimate(data: OnlyForTheTypeChecker, problem, policy, steps=100):
     from late import offset
     used = RATE, API_KEY, WEIGHTS, NAMES, NOISE
     return near.f() + scaled() + offset() + Model().fit() + slow()
@@ -71,14 +71,16 @@ def edited(monkeypatch):
     return plan
 
 
-@pytest.mark.parametrize("old", ["0.1", "5000", '"c"', "depth = 3", "n 7", "n 11", "100", "17", "19", "23", "29"])
+@pytest.mark.parametrize("old", ["0.1", "5000", '"c"', "int = 3", "n 7", "n 11", "100", "17", "19", "23", "29"])
 def test_an_edit_to_anything_that_an_algorithm_reaches_stops_a_resume(edited, old):
     stored = edited().settings
     with pytest.raises(ld.LowDataError, match="mine has changed"):
         edited(old, old.replace('"c', '"d') if '"' in old else f"{old}1").require_continuing(stored, "out")
 
 
-@pytest.mark.parametrize(("old", "new"), [("", ""), ("13", "14"), ("VALUE = 19", "VALUE = 19  # a remark")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("", ""), ("13", "14"), ("VALUE = 19", "VALUE = 19  # a remark"), ("class M", "\nclass M")]
+)
 def test_other_edits_do_not(edited, old, new):
     assert edited(old, new).settings == edited().settings
 

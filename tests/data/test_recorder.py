@@ -50,7 +50,7 @@ def test_every_registered_environment_equals_a_plain_list(env_id):
         warnings.simplefilter("ignore")
         try:
             plain = run(gym.make(env_id), 60)
-        except (gym.error.DependencyNotInstalled, ImportError):
+        except gym.error.DependencyNotInstalled, ImportError:
             pytest.skip("needs another package")
         data, seen = recorded(gym.make(env_id), 60)
     assert identical(plain, seen)

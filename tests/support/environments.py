@@ -66,7 +66,7 @@ def identical(a, b):
     if isinstance(a, Mapping):
         return a.keys() == b.keys() and all(identical(a[key], b[key]) for key in a)
     if isinstance(a, tuple | list):
-        return type(a) is type(b) and len(a) == len(b) and all(map(identical, a, b))
+        return type(a) is type(b) and len(a) == len(b) and all(map(identical, a, b, strict=True))
     if a is None or isinstance(a, str):
         return a == b
     a, b = np.asarray(a), np.asarray(b)

@@ -60,7 +60,7 @@ class Strategy:
         """Take in the reward that an arm paid."""
         try:
             number = self._numbers[arm]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise LowDataError(f"There is no arm {arm!r}; the arms are {_listed(self.arms)}.") from None
         reward = reward.item() if isinstance(reward, np.ndarray | np.generic) and reward.size == 1 else reward
         if not isinstance(reward, float | Real) or not self._low <= reward <= self._high:
@@ -93,7 +93,7 @@ class Strategy:
         scaled = self.rule(self.rounds + 1, np.maximum(pulls, 1), means, squares, copy.deepcopy(self._rng))[0]
         return np.where(pulls[0] > 0, self._low + (self._high - self._low) * scaled, np.inf)
 
-    def many(self, runs: int) -> "Runs | None":
+    def many(self, runs: int) -> Runs | None:
         """Independent copies that `ld.run_bandit` steps as arrays; None if a subclass steps in its own way."""
         inherited = all(getattr(type(self), name) is getattr(Strategy, name) for name in ("select", "update"))
         return Runs(self, runs) if inherited and isinstance(self.arms, range) else None

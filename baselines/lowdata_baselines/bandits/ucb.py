@@ -57,6 +57,7 @@ def _gaps(means: ArrayLike) -> Array:
 
 
 def _logs(rounds: ArrayLike) -> Array:
-    if not (np.asarray(rounds) >= 1).all():
-        raise LowDataError(f"rounds must be at least 1, not {np.min(rounds)}.")
-    return np.asarray(np.log(np.asarray(rounds, float)))
+    counts = np.asarray(rounds, float)
+    if not (counts >= 1).all():
+        raise LowDataError(f"rounds must be at least 1, not {counts.min():g}.")
+    return np.asarray(np.log(counts))

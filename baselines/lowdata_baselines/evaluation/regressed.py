@@ -92,11 +92,11 @@ class Regressed:
             if not 0 < column.sum() < np.inf:
                 break
             importance = discount**t * column[subjects.of_row[own]] / max(column.sum(), _LEAST_FOLLOWED * len(column))
-            correction += importance @ stage.fits[0].residuals[: stage.own]
+            correction += float(importance @ stage.fits[0].residuals[: stage.own])
             difference = -balance.weights * min(column.mean() / _LEAST_FOLLOWED, 1)
             difference[: stage.own] += importance
             disagreement += subjects.totals(stage.rows, difference * stage.noise)
-            expected += difference @ difference * stage.fits[0].noise
+            expected += float(difference @ difference) * stage.fits[0].noise
         # With few followers their own residuals may be small by luck, so the noise is at least the expected one.
         noise = max(float(disagreement @ disagreement), expected)
         if not noise:
@@ -119,7 +119,7 @@ class Regressed:
         )
 
     @staticmethod
-    def uncertainty(terms: Sequence[tuple[float, "Regressed"]]) -> Uncertainty:
+    def uncertainty(terms: Sequence[tuple[float, Regressed]]) -> Uncertainty:
         """That of Σ coefficient × value. Errors that the values share cancel or add up."""
         errors: dict[str, Array] = {}
         for coefficient, part in terms:

@@ -55,7 +55,7 @@ class Simulated:
         self.unsupported = float(self._rollouts.unsupported.mean())
 
     @staticmethod
-    def uncertainty(terms: Sequence[tuple[float, "Simulated"]]) -> Uncertainty:
+    def uncertainty(terms: Sequence[tuple[float, Simulated]]) -> Uncertainty:
         """That of Σ coefficient × value, over the posterior samples and the starts that the values share."""
         log = terms[0][1]._log
         variance = _posterior_variance(np.sum([c * part._posterior_returns for c, part in terms], axis=0))

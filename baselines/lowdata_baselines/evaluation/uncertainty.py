@@ -24,7 +24,7 @@ class Uncertainty(NamedTuple):
     unsupported: tuple[float, ...] = (0.0, 0.0)
     unseen: tuple[float, ...] = (0.0, 0.0)
 
-    def plus(self, other: "Uncertainty") -> "Uncertainty":
+    def plus(self, other: Uncertainty) -> Uncertainty:
         """That of the sum of two independent estimates."""
         larger = max(self, other, key=lambda part: part.variance)
         return larger._replace(

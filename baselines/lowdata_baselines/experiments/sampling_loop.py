@@ -56,7 +56,7 @@ class SamplingRun:
     history: list[Stage] = field(repr=False)
     notes: tuple[str, ...] = ()
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The gap against the number of rows."""
         figure, (axes,) = new_figure()
         rows, gaps, _ = np.array(self.history).T
@@ -191,7 +191,7 @@ def _measurer(source: Any, problem: Problem) -> Callable[[Any, int], Transitions
     return measure
 
 
-def _opened(path: Path, data: Transitions, problem: Problem) -> tuple["ld.Writer", Transitions, tuple[str, ...]]:
+def _opened(path: Path, data: Transitions, problem: Problem) -> tuple[ld.Writer, Transitions, tuple[str, ...]]:
     """A writer that continues `path`; all rows, those in it and then those of `data` that it lacked; and notes."""
     require_hdf5_name(path)
     try:
@@ -213,7 +213,7 @@ def _opened(path: Path, data: Transitions, problem: Problem) -> tuple["ld.Writer
     return writer, everything[finite], (f"{(~finite).sum():,} rows of {path.name} hold NaN or ∞, and were left out.",)
 
 
-def _write(writer: "ld.Writer", rows: Transitions) -> None:
+def _write(writer: ld.Writer, rows: Transitions) -> None:
     for row in zip(
         rows.observations, rows.actions, rows.rewards, rows.next_observations, rows.terminations, strict=True
     ):

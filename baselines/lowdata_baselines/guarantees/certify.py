@@ -57,7 +57,7 @@ def certify(
     )
 
 
-def _along_sets(assumed: Assumed, enclosures: "_Enclosures", starts: Array, cells: int) -> Array:
+def _along_sets(assumed: Assumed, enclosures: _Enclosures, starts: Array, cells: int) -> Array:
     """The sum over the steps of the least and the greatest reward on each step's set."""
     total, centres, radii = np.zeros(2), starts, np.full(len(starts), assumed.start_error)
     # One ball follows the set too. In many dimensions it is far tighter than any box.

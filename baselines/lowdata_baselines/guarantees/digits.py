@@ -29,7 +29,7 @@ class Digits(NamedTuple):
     last: Array
 
     @staticmethod
-    def of(values: Array, kind: Any = np.float64) -> "Digits":
+    def of(values: Array, kind: Any = np.float64) -> Digits:
         """`kind` is the type that the float64 `values` have passed through."""
         limits = np.finfo(kind)
         count, first = count_digits(np.ascontiguousarray(values), int(limits.precision), float(limits.eps))
@@ -61,7 +61,7 @@ class Reading:
             self.digits = None if computed else digits
         self.is_round = self.digits is not None and _are_round(values, self.digits)
 
-    def of(self, rows: Array) -> "Reading":
+    def of(self, rows: Array) -> Reading:
         """What some of the numbers show alone. Among finer ones, several in tenths or whole have been rounded."""
         alone = Reading(self.values[rows], self._dtype)
         enough = _MANY_TENTHS if self.digits is None else _SEVERAL

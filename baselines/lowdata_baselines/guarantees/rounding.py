@@ -40,7 +40,7 @@ class Rounding:
             _Part(None, data.rewards, stated.rewards),
         ]
         ends = np.cumsum([len(part.values) for part in parts]).tolist()
-        self.states, self.actions, self.successors, self.rewards = map(slice, [0, *ends], ends)
+        self.states, self.actions, self.successors, self.rewards = map(slice, [0, *ends[:-1]], ends, strict=True)
         self.values = np.concatenate([part.values for part in parts])
         self.errors = np.zeros(self.values.shape)
         self._stated = np.concatenate([part.stated for part in parts])
@@ -72,7 +72,7 @@ class Rounding:
         inputs = [reading for line, reading in readings.items() if line < self.actions.stop]
         outcomes = [reading for line, reading in readings.items() if line >= self.actions.stop]
         groups = shorter_rows(inputs, outcomes)
-        if not groups or any(map(digits_grow, self.values[self.states], self.values[self.successors])):
+        if not groups or any(map(digits_grow, self.values[self.states], self.values[self.successors], strict=True)):
             return
         for rows in groups:
             alone = {line: reading.of(rows) for line, reading in readings.items() if not reading.is_round}

@@ -47,7 +47,7 @@ class QFunction(Protocol):
 
     def __call__(self, pairs: Pairs) -> Array: ...
 
-    def refitted(self, targets: Array) -> "QFunction":
+    def refitted(self, targets: Array) -> QFunction:
         """A fit to other targets, as cheaply as may be: trees keep their cuts."""
 
 

@@ -16,7 +16,7 @@ class LeastSquares:
     scikit-learn's spends ten times as long on checks as on a small fit, and fitted Q iteration makes thousands.
     """
 
-    def fit(self, inputs: Array, targets: Array) -> "LeastSquares":
+    def fit(self, inputs: Array, targets: Array) -> LeastSquares:
         self._centre, self._mean, self._range = inputs.mean(axis=0), targets.mean(), (targets.min(), targets.max())
         centred = inputs - self._centre
         gram = centred.T @ centred + _PENALTY * np.eye(inputs.shape[1])

@@ -41,7 +41,8 @@ class Index:
         self.held_out = self._step(numbers - (numbers - fitted) / (1 - leverages))
 
     def __call__(self, features: Sequence[Array]) -> Array:
-        return self._step(self._mean + sum(terms[each] for terms, each in zip(self._terms, features, strict=False)))
+        added = [terms[each] for terms, each in zip(self._terms, features, strict=False)]
+        return self._step(self._mean + np.sum(added, axis=0))
 
     def _step(self, predicted: Array) -> Array:
         return np.asarray(np.rint(((predicted - self._low) / self._span).clip(0, 1) * (self.levels - 1)), np.int64)

@@ -55,7 +55,7 @@ class Past(NamedTuple):
     rewards: Array
     tailoring: Array
 
-    def take(self, rows: Array | slice) -> "Past":
+    def take(self, rows: Array | slice) -> Past:
         return Past(*(part[rows] for part in self))
 
 

@@ -16,7 +16,7 @@ from lowdata_gym.core.simulator import Step
 
 def fit_model(
     data: Transitions, problem: Problem, *, policy: Policy | None = None, rng: np.random.Generator | None = None
-) -> "Model":
+) -> Model:
     """A simulator fitted to the data, with no tuning. `ld.make_env(model)` is a Gymnasium environment.
 
     Where states and actions recur, it is their table of outcomes. Otherwise it is smoothed counts for each part of a
@@ -69,7 +69,7 @@ class Model:
         return self.dynamics.description
 
     @property
-    def posterior_samples(self) -> list["Model"]:
+    def posterior_samples(self) -> list[Model]:
         """128 other simulators that the data allows. Where they disagree, the data does not settle what happens."""
         return [replace(self, sample=sample) for sample in range(POSTERIOR_SAMPLES)]
 

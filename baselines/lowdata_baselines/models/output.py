@@ -37,7 +37,7 @@ class Draws(NamedTuple):
     uniforms: Array
     samples: Array | None
 
-    def take(self, steps: Array) -> "Draws":
+    def take(self, steps: Array) -> Draws:
         samples = None if self.samples is None else self.samples[steps]
         return Draws(self.nearest[steps], self.centres[steps], self.neighbours[steps], self.uniforms[steps], samples)
 

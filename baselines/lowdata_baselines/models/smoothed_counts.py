@@ -34,7 +34,7 @@ class Kernel(NamedTuple):
     weight: float
     ordered: bool = False
 
-    def sharpened(self) -> "Kernel":
+    def sharpened(self) -> Kernel:
         return self._replace(weight=self.weight * _UNDERSMOOTHING) if self.weight < 1 else self
 
     def matrix(self, levels: int) -> Array:
@@ -128,7 +128,7 @@ class SmoothedCounts:
         errors = ((others / others.sum(axis=1, keepdims=True) - happened) ** 2).sum(axis=1)
         return float(np.average(errors, weights=counts[cells, outcomes]))
 
-    def sampler(self, strengths: Array, rng: np.random.Generator) -> "Sampler":
+    def sampler(self, strengths: Array, rng: np.random.Generator) -> Sampler:
         """The fit, and its samples under a Bayesian bootstrap. `strengths` scale the additive effects in each."""
         counts = self._counts(self._kernels)
         novelty = np.clip(1 - self._smoothed(counts, self._kernels).sum(axis=1) / _FEWEST_ROWS, 0, 1)

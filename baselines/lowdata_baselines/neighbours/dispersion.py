@@ -33,7 +33,7 @@ def state_action_box(data: Transitions, problem: Problem) -> tuple[Array, Array]
         )
     low, high = problem.region.low.ravel(), problem.region.high.ravel()
     if isinstance(space, spaces.Box):
-        low, high = map(np.append, (low, high), action_range(data, space))
+        low, high = map(np.append, (low, high), action_range(data, space), strict=True)
     return low.astype(np.float64), high.astype(np.float64)
 
 

@@ -18,7 +18,7 @@ class Points(NamedTuple):
     coordinates: Array
     groups: Array
 
-    def take(self, index: Array | slice) -> "Points":
+    def take(self, index: Array | slice) -> Points:
         return Points(self.coordinates[index], self.groups[index])
 
 
@@ -99,7 +99,7 @@ class Tree:
         tree = self._points, self._unused, self._nodes, self._boxes, self._lowest
         _nearest.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
 
-    def envelope(self, weights: Array, slope: float) -> "Envelope":
+    def envelope(self, weights: Array, slope: float) -> Envelope:
         """The function max over rows l of weights[..., l] - slope × distance(·, l). It takes no `caps`."""
         placed = weights.reshape(-1, len(self.order)).take(self.order, axis=1)
         tree = self._points, self._nodes, self._boxes

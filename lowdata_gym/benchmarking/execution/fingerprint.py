@@ -28,6 +28,7 @@ from lowdata_gym.core import Transitions
 _OURS = ("lowdata_gym", "lowdata_baselines", "lowdata_datasets")
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 _BY_TYPE = (np.random.Generator, np.random.RandomState, random.Random, gym.Env)  # their state moves with every use
+_BOOKKEEPING = ("_abc_impl", "__annotate_func__")  # of a class; the second reaches the number of its line
 _DEEPEST = 100
 
 
@@ -99,7 +100,7 @@ class Fingerprint:
         if self._is_installed(kind.__module__):
             return kind.__module__, kind.__qualname__
         members = {name: value for name, value in vars(kind).items() if callable(value) or not name.endswith("__")}
-        return self._of([kind.__bases__, {name: value for name, value in members.items() if name != "_abc_impl"}])
+        return self._of([kind.__bases__, {name: value for name, value in members.items() if name not in _BOOKKEEPING}])
 
     def _module(self, name: str) -> object:
         """A library by its name; a helper by its text, without comments, and by that of the helpers that it imports."""

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.benchmarking.execution.fingerprint import is_ours, unwrapped
+from lowdata_gym.core.signatures import signature_of
 
 _LONGEST_SETTING = 200
 _SECRET = re.compile(r"key|token|secret|passw|credential|auth", re.IGNORECASE)
@@ -19,7 +20,7 @@ _SECRET = re.compile(r"key|token|secret|passw|credential|auth", re.IGNORECASE)
 
 def hyperparameters(algorithm: Any) -> dict[str, Any]:
     """An algorithm's defaults and bound keywords, its attributes, and the numbers that its own code names."""
-    found = {name: p.default for name, p in inspect.signature(algorithm).parameters.items() if p.default is not p.empty}
+    found = {name: p.default for name, p in signature_of(algorithm).parameters.items() if p.default is not p.empty}
     found.pop("rng", None)
     inner = unwrapped(algorithm)
     if isinstance(inner, FunctionType) and not is_ours(inner):

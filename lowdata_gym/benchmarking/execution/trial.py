@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import importlib
-import inspect
 import math
 import os
 import pickle
@@ -23,6 +22,7 @@ from lowdata_gym.benchmarking.roles import roles_of
 from lowdata_gym.benchmarking.task import Call, Task, Trial
 from lowdata_gym.core import NotApplicable
 from lowdata_gym.core.seeds import seeded_globals
+from lowdata_gym.core.signatures import signature_of
 
 _NOT_THE_USERS = ("lowdata_gym", "lowdata_baselines", "site-packages")
 _LONGEST_REASON = 500
@@ -77,7 +77,7 @@ class _Clock:
 
     def timed(self, algorithm: Call) -> Call:
         """The algorithm, which is now given `rng` only if it takes one."""
-        parameters = inspect.signature(algorithm).parameters.values()
+        parameters = signature_of(algorithm).parameters.values()
         takes_rng = any(p.name == "rng" or p.kind is p.VAR_KEYWORD for p in parameters)
 
         def call(*arguments: Any, rng: np.random.Generator, **keywords: Any) -> Any:

@@ -61,7 +61,7 @@ class Worker:
                     return found
                 if time_limit is not None:
                     limit.start()
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+        except EOFError, OSError, ValueError, pickle.UnpicklingError:
             self.stop()
             if self._overran:
                 return found | {"seconds": time_limit, "error": f"overran the time limit of {time_limit:g} s"}

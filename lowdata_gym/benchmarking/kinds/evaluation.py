@@ -41,5 +41,5 @@ def as_number(estimate: Any) -> float:
     """The value of an estimator's answer."""
     try:
         return float(estimate.item() if isinstance(estimate, np.ndarray) else estimate)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise LowDataError(f"An estimator must return a number or an ld.Estimate, not {estimate!r}.") from None

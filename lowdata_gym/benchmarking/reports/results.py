@@ -55,7 +55,7 @@ class Results:
         vars(self)["runs"] = runs
 
     @staticmethod
-    def of(runs: Iterable[ledger.Run], settings: dict[str, Any]) -> "Results":
+    def of(runs: Iterable[ledger.Run], settings: dict[str, Any]) -> Results:
         """Results from runs as dicts."""
         return Results(pd.DataFrame(list(runs), columns=list(ledger.COLUMNS)), settings)
 
@@ -102,7 +102,7 @@ class Results:
         """
         return aggregate(self._scored, self._summary, self._goals(goal), self.settings["tasks"])
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Learning curves with their intervals, a panel for each task."""
         return curves.learning_curves(self._summary, self.settings)
 
@@ -120,11 +120,11 @@ class Results:
             across += tables.overviews(self._summary, self.settings) if intervals else ()
         return [*across, *tables.by_task(self.runs, self._summary, self.needed(goal), self.settings, intervals)]
 
-    def join(self, *others: "Results") -> "Results":
+    def join(self, *others: Results) -> Results:
         """These results with others. Their seed, and each shared task's version, data and truth, must agree."""
         return Results(*joining.joined([(each.runs, each.settings) for each in (self, *others)]))
 
-    def with_leaderboard(self) -> "Results":
+    def with_leaderboard(self) -> Results:
         """These results, and the leaderboard's other algorithms on the same tasks, sizes and seeds. Nothing is run."""
         settings, stored = ledger.read(LEADERBOARD)
         same = {

@@ -1,6 +1,5 @@
 """Minari datasets in and out. An episode has T steps and T + 1 observations."""
 
-import inspect
 import io
 import json
 import warnings
@@ -143,8 +142,7 @@ def to_minari(data: Transitions, dataset_id: str, **details: Any) -> Any:
     """
     minari = optional_package("minari")
     create = minari.create_dataset_from_buffers
-    if "jpeg_encoding" in inspect.signature(create).parameters:
-        details = {"jpeg_encoding": False} | details
+    details = {"jpeg_encoding": False} | details
     for space in (data.observation_space, data.action_space):
         try:
             minari.serialization.serialize_space(space)

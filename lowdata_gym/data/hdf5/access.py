@@ -33,7 +33,7 @@ def opened(path: Path) -> Iterator[Any]:
     try:
         with h5py.File(path, "r", rdcc_nslots=1, rdcc_nbytes=0) as file:
             yield file
-    except (LowDataError, FileNotFoundError, PermissionError, BlockingIOError):
+    except LowDataError, FileNotFoundError, PermissionError, BlockingIOError:
         raise
     except (OSError, LookupError, RuntimeError, ValueError, TypeError, AttributeError, OverflowError) as error:
         raise LowDataError(f"{path} is damaged, cut short or not HDF5: {error}") from error

@@ -34,7 +34,7 @@ _BATCH_BYTES = 2**20
 Run = tuple[int, int, bytes, int]
 """The first key, the number of rows, their bytes end to end, and a checksum."""
 
-_open: "weakref.WeakValueDictionary[tuple[int, Path | None], Journal]" = weakref.WeakValueDictionary()
+_open: weakref.WeakValueDictionary[tuple[int, Path | None], Journal] = weakref.WeakValueDictionary()
 
 
 def journal_path(path: Path, part: str = "") -> Path:
@@ -78,7 +78,7 @@ class Journal:
         _open[os.getpid(), path] = self
 
     @staticmethod
-    def held_here(path: Path) -> "Journal | None":
+    def held_here(path: Path) -> Journal | None:
         """The journal of `path`, if this process is recording into it."""
         journal = _open.get((os.getpid(), path))
         return journal if journal is not None and journal.settings is not None else None

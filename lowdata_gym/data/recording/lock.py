@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lowdata_gym.data.replacing import OWNER_ONLY
 
-_held: "weakref.WeakSet[Lock]" = weakref.WeakSet()
+_held: weakref.WeakSet[Lock] = weakref.WeakSet()
 
 
 class Lock:

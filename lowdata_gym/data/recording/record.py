@@ -131,7 +131,7 @@ def _run_vector(env: VectorRecorder, choose: Choose, seed: int, steps: float, at
         if not np.isnan(probabilities).any():
             env.attach(probability=probabilities.tolist())
         if attach:
-            values = list(map(attach, now.tolist(), states, actions))
+            values = list(map(attach, now.tolist(), states, actions, strict=True))
             env.attach(**{name: [value[name] for value in values] for name in values[0]})
         batch = concatenate(space, actions, cast(Any, create_empty_array(space, env.num_envs)))
         observations, _, terminations, truncations, _ = env.step(batch)

@@ -31,7 +31,7 @@ def snapshot_of(space: Space, name: str) -> Callable[[Any], Any]:
             try:
                 if len(value) == len(parts):
                     return [snapshot(value[key]) for key, snapshot in parts]
-            except (KeyError, IndexError, TypeError):
+            except KeyError, IndexError, TypeError:
                 pass
             raise LowDataError(f"The {name} does not have the members of its space, {space}: {value!r}.")
 

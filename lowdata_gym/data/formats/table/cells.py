@@ -32,7 +32,7 @@ class Cells:
         self._decimal = decimal
         self._thinned: dict[str, tuple[Array, Cells]] = {}
 
-    def thinned(self, name: str) -> tuple[Array, "Cells"]:
+    def thinned(self, name: str) -> tuple[Array, Cells]:
         """Which distinct cell each row has, and those cells alone, each on the first row that has it.
 
         Text is slow to interpret, and names, dates and labels recur.

@@ -75,7 +75,7 @@ def from_frame(frame: Any) -> Transitions | None:
         return Transitions(**made, **vars(Header.from_texts(described["header"])))
     except LowDataError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except LookupError, TypeError, ValueError, AttributeError:
         return None
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from lowdata_gym.core import LowDataError, Space
 from lowdata_gym.core.errors import unknown_name
 
-Names: TypeAlias = str | re.Pattern[str] | Sequence[str] | None
+type Names = str | re.Pattern[str] | Sequence[str] | None
 
 STAGE_ROLES = ("observations", "actions", "rewards", "costs", "probabilities")
 _CHOICES = {

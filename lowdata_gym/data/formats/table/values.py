@@ -192,7 +192,7 @@ def in_space(space: Space, block: Array) -> Any:
     """Rows of numbers with nothing missing, as a column of `space`."""
     if members := columns.members(space):
         ends = np.cumsum([_width(member) for member in members.values()])
-        return columns.assemble(space, map(in_space, members.values(), np.split(block, ends[:-1], axis=1)))
+        return columns.assemble(space, map(in_space, members.values(), np.split(block, ends[:-1], axis=1), strict=True))
     exact = block if isinstance(space, spaces.Box) and space.low.dtype.kind == "f" else block.astype(space.dtype)
     return exact.reshape(len(block), *(space.shape or ()))
 
