@@ -10,9 +10,10 @@ from sklearn.neighbors import KNeighborsRegressor
 import lowdata_baselines as lb
 import lowdata_gym as ld
 from lowdata_baselines.evaluation.trivial import mean_reward
-from lowdata_baselines.learning.forest import Forest
 from lowdata_baselines.learning.fqi import knn_fqi
-from lowdata_baselines.learning.trivial import LeastSquares, constant_action
+from lowdata_baselines.learning.trivial import constant_action
+from lowdata_baselines.regressors.forest import Forest
+from lowdata_baselines.regressors.least_squares import LeastSquares
 
 
 def test_the_trees_predict_as_well_as_scikit_learns_among_useless_features():

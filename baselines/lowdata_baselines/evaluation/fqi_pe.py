@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lowdata_baselines.evaluation.stages import Stages
-from lowdata_baselines.learning.regression import QFunction, Regression
+from lowdata_baselines.regressors.regression import QFunction, Regression
 from lowdata_gym.core import (
     Actor,
     Array,

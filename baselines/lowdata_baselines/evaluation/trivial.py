@@ -3,7 +3,7 @@
 import numpy as np
 
 from lowdata_baselines.evaluation.fqi_pe import fqi_pe
-from lowdata_baselines.learning.trivial import LeastSquares
+from lowdata_baselines.regressors.least_squares import LeastSquares
 from lowdata_gym.core import Estimate, Policy, Problem, Transitions, checked
 
 

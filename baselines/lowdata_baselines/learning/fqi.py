@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_baselines.learning.regression import Nearest, Pairs, QFunction, Regression
 from lowdata_baselines.neighbours.boxes import action_range, lattice
+from lowdata_baselines.regressors.regression import Nearest, Pairs, QFunction, Regression
 from lowdata_gym.core import (
     Array,
     Column,

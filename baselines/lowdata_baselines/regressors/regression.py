@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lowdata_baselines.learning.forest import Forest
-from lowdata_baselines.learning.neighbours import Neighbours
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_baselines.neighbours.one_hot import OneHot
+from lowdata_baselines.regressors.forest import Forest
+from lowdata_baselines.regressors.neighbours import Neighbours
 from lowdata_gym.core import Array, Column, LowDataError, Problem, Transitions
 from lowdata_gym.core.seeds import draw_seed
 

@@ -6,7 +6,7 @@ scikit-learn's cannot, and fitted Q iteration would spend most of its time on gr
 import numpy as np
 
 from lowdata_baselines.compiled import in_parallel
-from lowdata_baselines.learning import _trees
+from lowdata_baselines.regressors import _trees
 from lowdata_gym.core import Array
 
 _ROWS_IN_ALL, _FEWEST_TREES, _MOST_TREES = 100_000, 4, 30  # a tree takes 36 bytes a row, so large samples get fewer
