@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_baselines.neighbours.boxes import action_range, lattice
+from lowdata_baselines.regressors.forest import TREES
 from lowdata_baselines.regressors.regression import Nearest, Pairs, QFunction, Regression
 from lowdata_gym.core import (
     Array,
@@ -24,6 +25,7 @@ from lowdata_gym.core import (
 _MOST_ACTIONS = 5000
 _PAIRS_A_PIECE, _MOST_PAIRS_KEPT = 200_000, 1_000_000
 _REGROWTH = 1.5  # Q changes less and less, so trees get new cuts only once k has grown by this factor
+_TREES_A_STEP, _MOST_TREES = 2, 100  # the errors of cuts that are kept add up over the steps, so long tasks get more
 
 
 class GreedyPolicy:
@@ -79,7 +81,8 @@ def fqi(
         4
     """
     problem = checked(data, problem)
-    regression = Regression(data, problem, regressor, np.random.default_rng(rng))
+    trees = int(np.clip(_TREES_A_STEP * problem.horizon, TREES, _MOST_TREES))
+    regression = Regression(data, problem, regressor, np.random.default_rng(rng), trees)
     policy = GreedyPolicy(problem.observation_space, tried_actions(data, problem.action_space, grid), regression)
     is_small = len(data) * len(policy.actions) <= _MOST_PAIRS_KEPT
     kept = list(policy.with_every_action(data.next_observations)) if is_small else None

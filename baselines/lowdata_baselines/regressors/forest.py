@@ -9,7 +9,8 @@ from lowdata_baselines.compiled import in_parallel
 from lowdata_baselines.regressors import _trees
 from lowdata_gym.core import Array
 
-_ROWS_IN_ALL, _FEWEST_TREES, _MOST_TREES = 100_000, 4, 30  # a tree takes 36 bytes a row, so large samples get fewer
+TREES = 30
+_ROWS_IN_ALL, _FEWEST_TREES = 100_000, 4  # a tree takes 36 bytes a row, so large samples get fewer
 
 
 class Forest:
@@ -20,10 +21,13 @@ class Forest:
         groups: Each row's group, from 0.
         targets: What the cuts are chosen for.
         rng: For the cuts.
+        trees: The most that are grown.
     """
 
-    def __init__(self, inputs: Array, groups: Array, targets: Array, rng: np.random.Generator) -> None:
-        count = int(np.clip(_ROWS_IN_ALL // len(targets), _FEWEST_TREES, _MOST_TREES))
+    def __init__(
+        self, inputs: Array, groups: Array, targets: Array, rng: np.random.Generator, trees: int = TREES
+    ) -> None:
+        count = int(np.clip(_ROWS_IN_ALL // len(targets), _FEWEST_TREES, trees))
         by_feature, streams = np.ascontiguousarray(inputs.T, np.float64), rng.spawn(count)
         order, edges = np.argsort(groups, kind="stable"), np.append(0, np.bincount(groups).cumsum())
         self._nodes: list[Array] = [np.empty(2 * len(targets), _trees.NODE) for _ in range(count)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lowdata_baselines.neighbours.distance import Distance
 from lowdata_baselines.neighbours.one_hot import OneHot
-from lowdata_baselines.regressors.forest import Forest
+from lowdata_baselines.regressors.forest import TREES, Forest
 from lowdata_baselines.regressors.neighbours import Neighbours
 from lowdata_gym.core import Array, Column, LowDataError, Problem, Transitions
 from lowdata_gym.core.seeds import draw_seed
@@ -54,11 +54,13 @@ class QFunction(Protocol):
 class Regression:
     """Fits targets over the data's rows: on standardised measurements, with a regressor for each discrete action."""
 
-    def __init__(self, data: Transitions, problem: Problem, regressor: Any, rng: np.random.Generator) -> None:
+    def __init__(
+        self, data: Transitions, problem: Problem, regressor: Any, rng: np.random.Generator, trees: int = TREES
+    ) -> None:
         is_regressor = not isinstance(regressor, type) and hasattr(regressor, "fit") and hasattr(regressor, "predict")
         if not (is_regressor or regressor is None or isinstance(regressor, Nearest)):
             raise LowDataError(f"regressor must be a scikit-learn regressor, such as Ridge(), not {regressor!r}.")
-        self._regressor, self._rng = regressor, rng
+        self._regressor, self._rng, self._trees = regressor, rng, trees
         self._distance = Distance(data, problem, raw=False)
         self._encode = OneHot(self._distance)
         self._rows = Pairs(self._encode(self._distance.rows), self._distance.rows.groups)
@@ -70,7 +72,7 @@ class Regression:
 
     def fit(self, targets: Array) -> QFunction:
         if self._regressor is None:
-            return _Averaged(Forest(self._rows.inputs, self._rows.groups, targets, self._rng), targets)
+            return _Averaged(Forest(self._rows.inputs, self._rows.groups, targets, self._rng, self._trees), targets)
         if isinstance(self._regressor, Nearest):
             return _Averaged(self._neighbours, targets)
         members = (self._rows.groups == group for group in range(len(self._distance.choices)))
