@@ -97,3 +97,31 @@ def test_a_scaler_changes_nothing_in_fqe():
     }
     plain, scaled = (lb.d3rlpy_fqe(20, **c)(*coin_tosses(2), 1, rng=np.random.default_rng(0)) for c in ({}, scalers))
     assert plain == scaled
+
+
+@pytest.mark.parametrize(("low", "width"), [(0, 1e-6), (1.7e9, 60)])
+def test_the_units_of_a_state_do_not_matter(low, width):
+    rng = np.random.default_rng(0)
+    places, actions = rng.random((300, 1)), rng.integers(2, size=300)
+    states = low + width * places
+    data = ld.Transitions(states, actions, actions == (places[:, 0] > 0.5), states, terminations=np.ones(300, bool))
+    problem, right = ld.Problem.of(data), ld.batched(lambda s: 1 * (s[:, 0] > low + width / 2))
+    learnt = lb.d3rlpy_learner("DQN", 300)(data, problem, rng=rng)
+    assert np.mean(learnt.act_batch(0, states) == right(states)) > 0.9
+    assert lb.d3rlpy_fqe(300)(data, problem, right, rng=rng) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "message"),
+    [
+        (lb.d3rlpy_learner("CQL", 20, learning_rate=1e30), "diverged"),
+        (lb.d3rlpy_learner("DecisionTransformer"), "no d3rlpy algorithm"),
+        (lb.d3rlpy_learner("DQN", batch_size=0), "batch_size"),
+        (lambda *given: lb.d3rlpy_fqe(gamma=0.99)(*given, 0), "discount of 1"),
+        (lambda *given: lb.d3rlpy_fqe(lr=1)(*given, 0), "no setting"),
+    ],
+)
+def test_what_cannot_work_is_an_error(algorithm, message):
+    data = ld.record(gym.make("CartPole-v1"), 50, seed=0)
+    with pytest.raises(ld.LowDataError, match=message):
+        algorithm(data, ld.Problem.of(data))

@@ -11,12 +11,24 @@ from gymnasium import spaces
 from lowdata_baselines.adapters.d3rlpy_shared import (
     LEARNING_RATE,
     LIBRARIES,
+    Encoding,
     action_ends,
-    encoded,
     quiet_d3rlpy,
+    require_settings,
     require_usable,
 )
-from lowdata_gym.core import Actor, Array, Column, Policy, Problem, Transitions, checked, columns, counting_number
+from lowdata_gym.core import (
+    Actor,
+    Array,
+    Column,
+    LowDataError,
+    Policy,
+    Problem,
+    Transitions,
+    checked,
+    columns,
+    counting_number,
+)
 
 _SCALERS = ("observation_scaler", "action_scaler", "reward_scaler")
 _UPDATES_A_STEP = 3  # of the target network, for each step of the horizon: each carries values one step back
@@ -44,16 +56,13 @@ class _Timed:
 
     def __init__(self, data: Transitions, problem: Problem) -> None:
         self._problem, space = problem, problem.action_space
-        plain = self._flat(data.observations)
-        self._centre, self._scale = plain.mean(axis=0), plain.std(axis=0) + 1e-6
+        self._encoded = Encoding(data, problem)
         if isinstance(space, spaces.Box):
             self._low, self._high = action_ends(data, space)
 
-    def _flat(self, states: Column) -> Array:
-        return encoded(self._problem, states).reshape(columns.length(states), -1).astype(np.float32)
-
     def standardised(self, states: Column) -> Array:
-        return np.asarray((self._flat(states) - self._centre) / self._scale)
+        flat = self._encoded(states).reshape(columns.length(states), -1)
+        return flat / np.float32(255) if self._encoded.is_image else flat
 
     def stamped(self, times: Array, states: Array) -> Array:
         return np.column_stack([states, 2 * times / self._problem.horizon - 1]).astype(np.float32)
@@ -101,7 +110,10 @@ def _estimate(
 ) -> float:
     problem, rng = checked(data, problem), np.random.default_rng(rng)
     require_usable(problem)
-    problem = Problem.of(problem, discount=config.get("gamma"))
+    if config.get("gamma", problem.discount) != problem.discount:
+        raise LowDataError(
+            f"gamma is {config['gamma']}, and the value asked for has a discount of {problem.discount:g}; leave it out."
+        )
     horizon, timed, actor = problem.horizon, _Timed(data, problem), Actor.of(policy, problem, rng)
     backups = _Backups(data, problem)
     if not backups.unit:
@@ -143,6 +155,7 @@ vars(_estimate)["libraries"] = LIBRARIES
 
 
 def _made(d3rlpy: Any, policy: Any, problem: Problem, steps: int, config: dict[str, Any]) -> Any:
+    require_settings(d3rlpy.ope.FQEConfig, config)
     defaults = {
         "learning_rate": LEARNING_RATE,
         "optim_factory": d3rlpy.optimizers.AdamFactory(

@@ -2,15 +2,16 @@
 
 import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from lowdata_baselines.neighbours.boxes import action_range
+from lowdata_baselines.neighbours.distance import spread
 from lowdata_gym.core import Array, Column, NotApplicable, Problem, Transitions
-from lowdata_gym.core.errors import optional_package
+from lowdata_gym.core.errors import LowDataError, counting_number, optional_package, unknown_name
 from lowdata_gym.core.seeds import draw_seed
 
 LIBRARIES = ("d3rlpy", "torch")
@@ -24,11 +25,36 @@ def require_usable(problem: Problem) -> None:
         raise NotApplicable(f"d3rlpy takes Box or Discrete actions, not {problem.action_space}.")
 
 
-def encoded(problem: Problem, states: Column) -> Array:
-    """States as d3rlpy's networks take them."""
-    from lowdata_gym.data.formats.d3rlpy import as_d3rlpy_observations
+class Encoding:
+    """States as d3rlpy's networks take them: an image as it is, and the rest flat and standardised.
 
-    return as_d3rlpy_observations(problem.observation_space, states)
+    d3rlpy's own scaler comes after the cast to float32, and adds 0.001 to each deviation, so its result depends on units.
+    """
+
+    def __init__(self, data: Transitions, problem: Problem) -> None:
+        self._space = problem.observation_space
+        states = self._plain(data.observations)
+        self.is_image = states.ndim > 2
+        if not self.is_image:
+            self._centre, self._scales = states.mean(axis=0), np.array([spread(column) for column in states.T])
+
+    def _plain(self, states: Column) -> Array:
+        from lowdata_gym.data.formats.d3rlpy import as_d3rlpy_observations
+
+        return as_d3rlpy_observations(self._space, states, np.float64)
+
+    def __call__(self, states: Column) -> Array:
+        plain = self._plain(states)
+        return plain if self.is_image else np.asarray((plain - self._centre) / self._scales, np.float32)
+
+
+def require_settings(kind: Any, config: Mapping[str, Any]) -> None:
+    """Refuse what a d3rlpy configuration lacks, or would fail on obscurely."""
+    for key in config.keys() - kind.__dataclass_fields__.keys():
+        raise unknown_name(f"setting of {kind.__name__} called", key, kind.__dataclass_fields__)
+    counting_number("batch_size", config.get("batch_size", 1))
+    if not 0 <= config.get("gamma", 1) <= 1:
+        raise LowDataError(f"gamma must be from 0 to 1, not {config['gamma']!r}.")
 
 
 def action_ends(data: Transitions, space: spaces.Box) -> tuple[Array, Array]:

@@ -97,8 +97,8 @@ def to_d3rlpy(data: Transitions) -> Any:
     )
 
 
-def as_d3rlpy_observations(space: Space, states: Column) -> Array:
-    """States as d3rlpy's networks take them: uint8 images with their channels first, the rest as flat float32 vectors.
+def as_d3rlpy_observations(space: Space, states: Column, dtype: type = np.float32) -> Array:
+    """States as d3rlpy's networks take them: uint8 images with their channels first, the rest as flat vectors.
 
     Discrete parts become one-hot, as in `gymnasium.spaces.flatten`.
     """
@@ -106,7 +106,7 @@ def as_d3rlpy_observations(space: Space, states: Column) -> Array:
         image = states.dtype == np.uint8 and states.ndim == 4
         if image and states.shape[3] <= _MOST_CHANNELS < states.shape[1]:
             return np.array(np.moveaxis(states, 3, 1), order="C")
-        return np.array(states) if image else np.array(states, np.float32).reshape(len(states), -1)
+        return np.array(states) if image else np.array(states, dtype).reshape(len(states), -1)
     if not space.is_np_flattenable:
         raise LowDataError(f"d3rlpy cannot take observations from {space}, which have no fixed size.")
-    return np.array([spaces.flatten(space, columns.take(states, i)) for i in range(columns.length(states))], np.float32)
+    return np.array([spaces.flatten(space, columns.take(states, i)) for i in range(columns.length(states))], dtype)
