@@ -161,14 +161,19 @@ def ControlTask(
     return Task(name, domain, recipe, kind, _sizes(sizes, recipe), seeds, tuple(baselines), goal, version, about)
 
 
-def SelectionTask(name: str, like: Task, policies: Sequence[Policy], values: Sequence[float] | None = None) -> Task:
+def SelectionTask(
+    name: str,
+    like: Task,
+    policies: Sequence[Policy] | Mapping[Any, Policy],
+    values: Sequence[float] | Mapping[Any, float] | None = None,
+) -> Task:
     """A task: rank some policies. A selector is `f(data, problem, policies, rng)`, and any estimator serves too.
 
     Args:
         name: The task's name.
         like: The task whose environment, datasets, sizes and seeds it shares.
-        policies: The candidates.
-        values: Their true values. By default they are measured on the environment.
+        policies: The candidates, in a list or by name.
+        values: Their true values, in the same order or by the same names. By default they are measured on the environment.
 
     Example:
         >>> task = ld.SelectionTask("held", ld.task("wet-chicken-random-control"), policies=[0, 1, 2, 3, 4])
@@ -177,9 +182,14 @@ def SelectionTask(name: str, like: Task, policies: Sequence[Policy], values: Seq
     """
     if not isinstance(like, Task) or like.kind.role in ("strategy", "sampler"):
         raise LowDataError(f"like must be a task of evaluation or control, not {like!r}.")
-    listed = list(policies.values() if isinstance(policies, Mapping) else policies)
+    named = dict(policies) if hasattr(policies, "keys") else dict(enumerate(policies))  # type: ignore[arg-type]
+    listed = list(named.values())
     if values is None:
         values = [like.domain.measured(policy)[0] for policy in listed]
+    elif hasattr(values, "keys"):
+        if set(values.keys()) != named.keys():
+            raise LowDataError(f"The policies are {list(named)}, and the values are for {list(values.keys())}.")
+        values = [values[name] for name in named]
     truths = tuple(_finite("A value", value) for value in values)
     if len(truths) != len(listed) or len(set(truths)) < 2:
         raise LowDataError(f"Give at least two policies that differ in value, and a value for each; found {truths}.")

@@ -1,6 +1,7 @@
 """What an algorithm is, by its arguments."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,7 @@ def roles_of(algorithm: Callable[..., Any]) -> tuple[str, ...]:
     named = [p for p in parameters.values() if p.name != "rng" and p.kind is not p.VAR_KEYWORD]
     needed = [p.name for p in named if p.default is p.empty or p.name in _ALWAYS_GIVEN]
     if len(needed) == 3:
-        if needed[2] in ("policies", "candidates"):
+        if re.search("policies|candidates|list", needed[2]):
             return ("selector",)
         return ("selector", "estimator") if needed[2].endswith("s") else ("estimator",)
     if len(needed) == 2:

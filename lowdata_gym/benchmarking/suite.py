@@ -110,7 +110,7 @@ CLASSICS = (
     _classic(
         "pendulum-evaluation",
         Testbed("Pendulum-v1", stated={"horizon": 40, "deterministic": True}),
-        Recorded(gaussian(_swing, 1.0)),
+        Recorded(gaussian(_swing, 4.0)),
         Evaluation(lambda: _swing),
         (40, 160, 640, 2560),
         10.0,

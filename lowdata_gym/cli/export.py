@@ -78,7 +78,9 @@ def _write_folder(
         wanted += [(task, size, seed) for size in sizes or task.sizes for seed in task.distinct_seeds(size, chosen)]
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
-        raise FileExistsError(errno.EEXIST, "The folder is not empty; choose a new one", str(folder))
+        raise FileExistsError(
+            errno.EEXIST, "The folder is not empty, and only a file is ever replaced; choose a new one", str(folder)
+        )
     rows = []
     with progress_bar("Export", len(wanted), None) as advance:
         for task, size, seed in wanted:

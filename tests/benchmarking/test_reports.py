@@ -127,6 +127,7 @@ def test_a_table_as_people_type_it():
         ("task,size,seed,value\nsin-control,25,0,1\nsin-control,25,0,2\n", "Rows 2 and 3"),
         ("task,size,seed,value\nwet-chicken-mixed-selection,25,0,41\n", "from -1 to 1"),
         ("task,size,seed,value,lower,upper\nsin-control,25,0,1,2,0\n", "swap"),
+        ("task,size,seed,value,error\nsin-control,25,0,1,0.32\n", "why a run failed"),
         ("a,b\n1,2\n", "none of the columns"),
         ("task,version,size,seed,value\nsin-control,0,25,0,1\n", "for version 0"),
     ],

@@ -63,6 +63,11 @@ def test_intervals_hold_on_the_leaderboards_runs():
     assert min(np.mean(covered), np.mean(alike)) >= 0.93
 
 
+def test_two_differences_that_happen_to_be_equal_prove_nothing():
+    gap, low, high = scores.difference(np.array([0.95, 0.9]), np.array([0.94, 0.89]), "rank correlation")
+    assert low < 0 < gap < high
+
+
 def test_a_real_difference_is_found():
     errors = np.random.default_rng(0).normal(size=(200, 2, 10)) * [[4], [1]]
     assert share_covering([scores.difference(*each, "rmse")[1:] for each in errors**2], 0) < 0.2

@@ -3,12 +3,14 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.linalg import solve_discrete_are
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from lowdata_baselines.evaluation.trivial import mean_reward
 from lowdata_gym.benchmarking import registry, roles
 from lowdata_gym.benchmarking.candidates import candidates
 from lowdata_gym.benchmarking.recipes import Named
@@ -50,20 +52,31 @@ def test_no_control_goal_is_reached_by_copying_data_that_is_not_the_experts():
     assert min(task.goal - score(task, task.reference().behaviour) for task in named) > 0.1
 
 
-def test_no_estimate_is_to_be_had_for_nothing():
-    for task in (task for task in TASKS if task.kind.name == "evaluation" and isinstance(task.recipe, Named)):
+def test_every_control_task_has_one_of_the_scales_that_were_tried():
+    def scale(task):
+        return task.problem, task.reference().floor, task.reference().value
+
+    tried = list(map(scale, ONE_A_DOMAIN))
+    assert [task.name for task in CONTROL if scale(task) not in tried] == []
+
+
+@pytest.mark.parametrize("task", [t for t in TASKS if t.kind.name == "evaluation"], ids=lambda task: task.name)
+def test_no_estimate_is_to_be_had_for_nothing(task):
+    if isinstance(task.recipe, Named):
         domain = ld.domain(task.recipe.domain)
-        nearest = min(abs(task.reference().value - answer) for answer in (0, domain.earned(task.recipe.recipe)))
-        assert nearest > max(3 * task.goal, 0.2 * (domain.values["expert"] - domain.values["random"])), task
+        logged, least = domain.earned(task.recipe.recipe), 0.2 * (domain.values["expert"] - domain.values["random"])
+    else:
+        logged, least = mean_reward(task.dataset(max(task.sizes)), task.problem, None), 0
+    assert min(abs(task.reference().value - answer) for answer in (0, logged)) > max(3 * task.goal, least)
 
 
 def test_the_pendulums_value_needs_data_and_more_is_better():
     task, errors = ld.task("pendulum-evaluation"), []
     truth = task.reference().value
-    for size in (100, 1600):
-        found = [lb.mfmc(task.dataset(size, seed), task.problem, task.policy).value for seed in range(4)]
+    for size in (40, 640):
+        found = [lb.evaluate(task.dataset(size, seed), task.problem, task.policy).value for seed in range(2)]
         errors.append(np.sqrt(np.mean((np.array(found) - truth) ** 2)))
-    assert 2 * errors[1] < errors[0] < abs(truth)
+    assert errors[1] < task.goal < errors[0]
 
 
 def test_least_squares_leaves_room_on_the_cartpole():
@@ -136,6 +149,27 @@ def test_an_estimator_selects_too():
         task, trial, lambda d, p, policy, rng: ld.exact_value(env, policy), np.random.default_rng()
     )
     assert (found.value, found.regret_at_1) == pytest.approx((1, 0))
+
+
+def test_values_by_name_go_with_the_policies_of_those_names():
+    like, policies = ld.task("wet-chicken-random-control"), {"a": 0, "b": 1, "c": 2}
+    for values in ({"c": 1, "b": 2, "a": 3}, pd.Series({"c": 1, "b": 2, "a": 3})):
+        assert ld.SelectionTask("own", like, policies, values).kind.values == (3, 2, 1)
+    with pytest.raises(ld.LowDataError, match="values are for"):
+        ld.SelectionTask("own", like, [0, 1], {"a": 1, "b": 2})
+
+
+def test_selections_among_other_candidates_do_not_join():
+    like = ld.task("wet-chicken-random-control")
+    first, second = (
+        ld.benchmark(
+            {name: lambda d, p, policy_list: [0, 1]}, ld.SelectionTask("own", like, [0, 1], values), [9], 1, jobs=1
+        )
+        for name, values in (("a", [1, 2]), ("b", [2, 1]))
+    )
+    assert first.runs["value"].item() == pytest.approx(-second.runs["value"].item())
+    with pytest.raises(ld.LowDataError, match="different candidates"):
+        first.join(second)
 
 
 def test_the_candidates_stated_values_are_theirs():

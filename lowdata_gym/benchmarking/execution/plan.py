@@ -11,6 +11,7 @@ from lowdata_gym.benchmarking.code import portable
 from lowdata_gym.benchmarking.execution.fingerprint import Fingerprint, is_ours
 from lowdata_gym.benchmarking.execution.hyperparameters import hyperparameters
 from lowdata_gym.benchmarking.execution.trial import Job
+from lowdata_gym.benchmarking.kinds.selection import Selection
 from lowdata_gym.benchmarking.registry import Algorithms, known_tasks
 from lowdata_gym.benchmarking.reports import ledger
 from lowdata_gym.benchmarking.task import Task, as_sizes
@@ -83,7 +84,7 @@ def described(task: Task, sizes: Sequence[int], seeds: int) -> dict[str, Any]:
         "references": [_rounded(task.reference(size).value) for size in sizes],
         "data": task.digest,
         "shipped": known_tasks().get(task.name) is task,
-    }
+    } | ({"truths": list(map(_rounded, task.kind.values))} if isinstance(task.kind, Selection) else {})
 
 
 def blank_run(task: Task, size: int) -> ledger.Run:

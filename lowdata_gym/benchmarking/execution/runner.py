@@ -39,7 +39,7 @@ def benchmark(
     resume: bool = False,
     leaderboard: bool = False,
     progress: bool | None = None,
-) -> Results:
+) -> "Results":
     """Score algorithms against the truth, on datasets of several sizes.
 
     Every run has a process apart from this one. A run that raises, returns NaN, overruns or dies is recorded

@@ -60,7 +60,7 @@ def rank_correlation(scores: Array, values: Array) -> float:
 
 
 def regret(scores: Array, values: Array, k: int) -> float:
-    """(max value - max value among the k of highest score) / the range of values. Ties go by the random order."""
+    """(max value - max value among the k of highest score) / the range of values. Ties go by the seed's order."""
     chosen = np.argsort(-scores, kind="stable")[:k]
     return float((values.max() - values[chosen].max()) / np.ptp(values))
 

@@ -48,7 +48,7 @@ class Aggregate:
     profiles: Any
     improvement: Any
 
-    def plot(self, size: str = "largest") -> Figure:
+    def plot(self, size: str = "largest") -> "Figure":
         """The performance profiles, a panel for each group."""
         return curves.profiles(self.profiles, self.needed, size)
 

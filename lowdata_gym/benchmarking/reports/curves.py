@@ -22,7 +22,7 @@ _GUIDES = {"goal": {"color": "0.45", "linestyle": ":"}, "behaviour": {"color": "
 _NOT_ALGORITHMS = (*_GUIDES, "failed runs")
 
 
-def learning_curves(summary: Any, settings: Mapping[str, Any]) -> Figure:
+def learning_curves(summary: Any, settings: Mapping[str, Any]) -> "Figure":
     """Score against size with its interval, a panel for each task. A cross at the edge marks a size with failures."""
     tasks = summary.groupby("task", sort=False)
     styles = _styles(cells["algorithm"] for _, cells in tasks)
@@ -48,7 +48,7 @@ def learning_curves(summary: Any, settings: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def profiles(points: Any, needed: Any, size: str) -> Figure:
+def profiles(points: Any, needed: Any, size: str) -> "Figure":
     """The share of runs above each score, a panel for each group of tasks."""
     if size not in set(points["size"]):
         raise unknown_name("size with scaled scores called", size, set(points["size"]))
@@ -78,7 +78,7 @@ def _styles(panels: Iterable[Iterable[str]]) -> dict[str, dict[str, Any]]:
     return {name: {"color": colours[name], "marker": _MARKERS[i % len(_MARKERS)]} for i, name in enumerate(colours)}
 
 
-def _panels(count: int) -> tuple[Figure, list[Any]]:
+def _panels(count: int) -> tuple["Figure", list[Any]]:
     across = 2 if count == 4 else min(max(count, 1), 3)
     figure, panels = new_figure(max(math.ceil(count / across), 1), across, _PANEL)
     for axes in panels[count:]:

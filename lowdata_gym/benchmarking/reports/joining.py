@@ -57,6 +57,8 @@ def _require_same_task(name: str, first: dict[str, Any], second: dict[str, Any])
         raise LowDataError(f"The results are for different versions of the task {name}; run the older ones again.")
     if first.get("data") != second.get("data"):
         raise LowDataError(f"The results have different data for tasks called {name}; give each a name of its own.")
+    if first.get("truths") != second.get("truths"):
+        raise LowDataError(f"The results have different candidates for tasks called {name}; give each its own name.")
     if first["goal"] != second["goal"]:
         raise LowDataError(f"The results have different goals for {name}; give each task a name of its own.")
     for algorithm in first["algorithms"].keys() & second["algorithms"].keys():

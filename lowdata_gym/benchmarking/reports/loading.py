@@ -44,6 +44,7 @@ def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
     """
     own = {task.name: task for task in as_tasks(tasks)} if tasks else {}
     found = (Path(path).expanduser() for path in paths)
+    found = (path.parent if _is_a_folders_own(path) else path for path in found)
     loaded = [_table(path, own) if path.is_file() else Results.of(*ledger.read(path)[::-1]) for path in found]
     if not sum(len(results.runs) for results in loaded):
         raise LowDataError("There are no runs to load; name the folder of a benchmark that has finished some.")
@@ -68,6 +69,11 @@ def leaderboard(tasks: Any = None) -> Results:
         raise unknown_name("task on the leaderboard called", name, stored)
     runs = results.runs[results.runs["task"].isin(names)].reset_index(drop=True)
     return Results(runs, results.settings | {"tasks": {name: stored[name] for name in names}})
+
+
+def _is_a_folders_own(path: Path) -> bool:
+    """Whether a table is a benchmark's own runs, which mean what the settings beside them say."""
+    return path.name == "runs.csv" and path.with_name("settings.json").is_file()
 
 
 def _table(path: Path, own: Mapping[str, Task]) -> Results:
@@ -121,6 +127,8 @@ def _run(cells: Mapping[str, str], tasks: Mapping[str, Task], default_name: str,
     run |= {column: _number(column, cells.get(column, ""), mark) for column in _NUMBERS}
     for column in ("error", "declined", "digest"):
         run[column] = None if cells.get(column, "").lower() in (*_MISSING, *_NO_ERROR) else cells[column]
+    if run["error"] and math.isfinite(run["value"]) and re.fullmatch(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", run["error"]):
+        raise LowDataError(f"error is {run['error']}, and that column is for why a run failed; rename it.")
     if run["error"] or not (math.isfinite(run["value"]) or run["declined"]):
         run |= {"value": math.nan, "error": run["error"] or f"its value is {cells['value'] or 'blank'}"}
     _require_possible(run, task)

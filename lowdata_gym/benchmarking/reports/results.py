@@ -102,7 +102,7 @@ class Results:
         """
         return aggregate(self._scored, self._summary, self._goals(goal), self.settings["tasks"])
 
-    def plot(self) -> Figure:
+    def plot(self) -> "Figure":
         """Learning curves with their intervals, a panel for each task."""
         return curves.learning_curves(self._summary, self.settings)
 

@@ -19,6 +19,7 @@ STATISTICS = (
 )
 _UNSEEN = 0.4  # how far from the mean one more run's scaled score could well be, however alike the others are
 _RANGES = 3  # the same for a paired difference, in ranges of those seen, so that a steady small one can be found
+_ALIKE = 1e-6
 _HIGHER_IS_BETTER = (*SCALED, "return")
 
 
@@ -84,6 +85,8 @@ def difference(first: Array, second: Array, measure: str) -> tuple[float, float,
     if measure == "rmse":
         return gap, *intervals.of_rmse_difference(first, second)
     spread = _range(first - second)
+    if spread <= _ALIKE * abs(gap) and gap:  # scores that move in steps can differ alike by chance
+        spread = _range(np.append(first, second))
     unseen = min(_UNSEEN, _RANGES * spread) if measure in SCALED else spread
     return gap, *intervals.of_mean(first - second, unseen)
 
