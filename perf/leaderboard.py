@@ -1,12 +1,14 @@
-"""Run the leaderboard: `python perf/leaderboard.py FOLDER [baselines | d3rlpy | publish]`; by default all three.
+"""Run the leaderboard: `python perf/leaderboard.py FOLDER [baselines | d3rlpy | publish | ALGORITHM]…`.
 
-Runs are kept in FOLDER as they end, so it can be stopped and started again. `publish` joins them into the package,
-and writes `docs/leaderboard.md`. It needs the extra `d3rlpy`.
+By default it does the three stages; an algorithm's name runs that baseline alone. Runs are kept in FOLDER as they
+end, so it can be stopped and started again. `publish` puts them into the package, in place of the same algorithms'
+earlier runs, and writes `docs/leaderboard.md`. The stage `d3rlpy` needs that extra.
 """
 
 import itertools
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import lowdata_baselines as lb
@@ -44,9 +46,11 @@ def run(folder, algorithms, task, **settings):
     return ld.benchmark(algorithms, task, path=folder, resume=folder.exists(), progress=True, **settings)
 
 
-def baselines(folder):
+def baselines(folder, only=None):
     for task in map(ld.task, dict.fromkeys([*CORE, *ONE_OF_EACH_KIND])):
-        run(folder / "scored" / task.name, BASELINES.get(task.kind.name, task.baselines), task, seeds=SEEDS)
+        for name in BASELINES.get(task.kind.name, task.baselines):
+            if only in (None, name):
+                run(folder / "scored" / f"{task.name}-{name}", name, task, seeds=SEEDS)
 
 
 def settings_of(name):
@@ -66,11 +70,26 @@ def d3rlpy(folder):
         run(folder / "scored" / f"{task.name}-{name}", chosen, task, seeds=NEURAL_SEEDS)
 
 
+def without(shipped, fresh):
+    """The shipped results, less those that have been run again or are of another version of their task."""
+    tasks = shipped.settings["tasks"]
+    for name, task in fresh.settings["tasks"].items():
+        if name in tasks and any(task[key] != tasks[name][key] for key in ("version", "data", "goal")):
+            del tasks[name]
+        for algorithm, key in itertools.product(task["algorithms"], ("algorithms", "hyperparameters", "libraries")):
+            tasks.get(name, {}).get(key, {}).pop(algorithm, None)
+    runs = shipped.runs.to_dict("records")
+    kept = [run for run in runs if run["algorithm"] in tasks.get(run["task"], {}).get("algorithms", ())]
+    return ld.Results.of(kept, shipped.settings)
+
+
 def publish(folder):
-    names = dict.fromkeys([*CORE, *ONE_OF_EACH_KIND])
-    results = ld.load_results(*(path for name in names for path in sorted(folder.glob(f"scored/{name}*"))))
+    fresh = ld.load_results(*sorted(folder.glob("scored/*")))
+    results = fresh.join(without(ld.leaderboard(), fresh))
+    order = [*CORE, *ONE_OF_EACH_KIND, *itertools.chain(*BASELINES.values()), *results.runs["algorithm"]]
+    runs = results.runs.sort_values(["task", "algorithm"], key=lambda names: names.map(order.index), kind="stable")
     shutil.rmtree(LEADERBOARD, ignore_errors=True)
-    ledger.create(LEADERBOARD, results.settings, results.runs.round({"seconds": 3}).to_dict("records"))
+    ledger.create(LEADERBOARD, results.settings, runs.round({"seconds": 3}).to_dict("records"))
     core = ld.leaderboard("core")
     introduction = PAGE.read_text("utf-8").partition(MARK)[0]
     PAGE.write_text(f"{introduction}{MARK}\n{core.table()}", "utf-8")
@@ -79,5 +98,6 @@ def publish(folder):
 
 
 if __name__ == "__main__":
-    for stage in sys.argv[2:] or ("baselines", "d3rlpy", "publish"):
-        globals()[stage](Path(sys.argv[1]))
+    stages = {"baselines": baselines, "d3rlpy": d3rlpy, "publish": publish}
+    for stage in sys.argv[2:] or stages:
+        stages.get(stage, partial(baselines, only=stage))(Path(sys.argv[1]))

@@ -206,3 +206,9 @@ def test_by_default_k_is_as_many_as_a_rare_action_has():
     data = ld.Transitions(np.arange(8.0)[:, None], [0] * 6 + [1] * 2, np.arange(8.0), np.zeros((8, 1)))
     problem = ld.Problem.of(data, start=[0.0], horizon=1)
     assert [lb.knn_fqi_pe(data, problem, action).value for action in (0, 1)] == pytest.approx([2, 6.5])
+
+
+def test_episodes_that_start_alike_are_no_sign_that_the_stage_matters():
+    task = ld.task("wet-chicken-mixed-selection")
+    notes = [lb.knn_fqi_pe(task.dataset(200, seed), task.problem, 0).notes for seed in (8, 16)]
+    assert "stage" not in str(notes)

@@ -18,6 +18,7 @@ _DRAWS = 8
 _OUTLYING = 5.0  # a residual, in root mean squares
 _NEIGHBOURS = 5
 _SIGNIFICANT = 4.0  # a z-score that chance hardly gives, among some tens of outcomes
+_WIDESPREAD = 0.25  # of the rows must gain from an exact next state; a few do whenever episodes start alike
 _MATERIAL = 0.1  # the share of an error that a better prediction must save
 _NEGLIGIBLE = 0.005  # of an outcome's variance
 
@@ -112,7 +113,9 @@ def _predicts_better(residuals: Array, others: Array, outcomes: Array) -> bool:
         return False
     gains = others**2 - residuals**2
     gain, error = gains.mean(axis=0), (others**2).mean(axis=0)
-    clear = (gain > _SIGNIFICANT * gains.std(axis=0) / np.sqrt(len(gains))) | (gain > 0.99 * error)
+    is_exact = gain > 0.99 * error
+    is_exact[2:] &= (gains[:, 2:] > 0).mean(axis=0) >= _WIDESPREAD
+    clear = (gain > _SIGNIFICANT * gains.std(axis=0) / np.sqrt(len(gains))) | is_exact
     return bool((clear & (gain > _MATERIAL * error) & (gain > _NEGLIGIBLE * outcomes.var(axis=0) + 1e-300)).any())
 
 
