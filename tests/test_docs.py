@@ -2,6 +2,7 @@
 
 import doctest
 import importlib.util
+import inspect
 import re
 import runpy
 import shlex
@@ -43,6 +44,13 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize("package", [ld, lb])
 def test_every_public_name_has_a_docstring(package):
     assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []
+
+
+@pytest.mark.parametrize("package", [ld, lb])
+def test_every_public_signature_can_be_inspected(package):
+    things = [getattr(package, name) for name in package.__all__]
+    methods = [member for thing in things if inspect.isclass(thing) for member in vars(thing).values()]
+    assert len([inspect.signature(thing) for thing in things + methods if inspect.isfunction(thing)]) > 30
 
 
 def test_the_examples_in_docstrings_run():

@@ -6,6 +6,7 @@ array with one value a row.
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -57,6 +58,13 @@ def from_leaves(space: Space, arrays: Iterator[Array]) -> Column:
     """The column whose arrays come in the order of `leaf_spaces`."""
     parts = members(space)
     return assemble(space, [from_leaves(member, arrays) for member in parts.values()]) if parts else next(arrays)
+
+
+def from_lines(space: Space, lines: Array) -> Column:
+    """The column of some values of a fixed shape, each as a flat line of its numbers."""
+    shapes = [leaf.shape or () for leaf in leaf_spaces(space)]
+    blocks = np.split(lines, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=1)
+    return from_leaves(space, (block.reshape(-1, *shape) for block, shape in zip(blocks, shapes, strict=True)))
 
 
 def as_declared(space: Space, column: Column) -> Column:

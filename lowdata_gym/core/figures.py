@@ -15,7 +15,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 """Colours that stay distinct with colour-blindness."""
 
 
-def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 3.8)) -> tuple[Figure, Any]:
+def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2, 3.8)) -> tuple["Figure", Any]:
     """A figure and a flat array of its axes; `size` is that of one panel, in inches."""
     from lowdata_gym.core.paper_figure import PaperFigure
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _MOST_POINTS = 200_000
 
 
-def plot_coverage(data: Transitions) -> Figure:
+def plot_coverage(data: Transitions) -> "Figure":
     """The rows over their first two coordinates, coloured by reward, beside the counts of their actions."""
     shown = data[:: max(1, -(-len(data) // _MOST_POINTS))]
     (across, x), (up, y) = plane_of(shown)

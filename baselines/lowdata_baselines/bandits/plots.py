@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_regret(runs: Any, bounds: bool = False, axes: Any = None) -> Figure:
+def plot_regret(runs: Any, bounds: bool = False, axes: Any = None) -> "Figure":
     """The mean regret of `ld.run_bandit` results, or of a dict of them by name, shaded by one deviation.
 
     With `bounds`, UCB's two regret bounds are drawn too, on logarithmic axes.

@@ -112,7 +112,7 @@ def doubly_robust(
     with threadpool_limits(1, "blas"):
         for fold in range(_FOLDS if q is None else 1):
             held_out = (np.arange(subjects.count) % _FOLDS == fold) | (q is not None)
-            values = Regression(log, actor, ~held_out) if q is None else _Given(log, actor, q)
+            values = Regression.of(log, actor, ~held_out) if q is None else _Given(log, actor, q)
             for t in range(weights.horizon):
                 if (rows := subjects.at(t)[held_out[subjects.of_row[subjects.at(t)]]]).size:
                     now[rows], following[rows] = values.q(t, rows), values.following(t, rows)

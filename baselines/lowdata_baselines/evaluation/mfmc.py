@@ -41,7 +41,7 @@ class ArtificialTrajectories(Estimate):
     rows: Array = field(repr=False)
     gaps: Array = field(repr=False)
 
-    def plot(self, data: Transitions) -> Figure:
+    def plot(self, data: Transitions) -> "Figure":
         """The first few trajectories over the rows, and their states in time with each jump dotted."""
         (across, x), (up, y) = plane_of(data)
         following = plane_of(data.replace(observations=data.next_observations))[0][1]

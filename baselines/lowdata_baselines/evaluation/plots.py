@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_returns(estimate: Estimate, level: float = 0.05, axes: Any = None) -> Figure:
+def plot_returns(estimate: Estimate, level: float = 0.05, axes: Any = None) -> "Figure":
     """A histogram of the returns, with the value, its interval and the value at risk."""
     if estimate.returns is None:
         raise LowDataError("This estimate has no sample of returns to draw; lb.evaluate and lb.mfmc give one.")
@@ -37,7 +37,7 @@ def plot_returns(estimate: Estimate, level: float = 0.05, axes: Any = None) -> F
     return figure
 
 
-def plot_evaluation(evaluation: Evaluation, level: float = 0.05) -> Figure:
+def plot_evaluation(evaluation: Evaluation, level: float = 0.05) -> "Figure":
     """`plot_returns` beside the evidence: the check on the logged policy, who followed the policy, and the model."""
     figure, (returns, values) = new_figure(columns=2)
     plot_returns(evaluation, level, returns)
@@ -45,7 +45,7 @@ def plot_evaluation(evaluation: Evaluation, level: float = 0.05) -> Figure:
     return figure
 
 
-def plot_comparison(comparison: Comparison, names: Sequence[str] = ("first", "second")) -> Figure:
+def plot_comparison(comparison: Comparison, names: Sequence[str] = ("first", "second")) -> "Figure":
     """The two values with the evidence, beside their difference."""
     figure, (values, difference) = new_figure(columns=2)
     labels = [f"{i}. {literal(name)[-30:]}" for i, name in enumerate(names, 1)]

@@ -36,7 +36,7 @@ class Regressed:
 
     def __init__(self, log: Log, actor: Actor | None, weights: Weights | None, rng: np.random.Generator) -> None:
         self._log, self._weights, self._rng = log, weights, rng
-        self._regression = regression = Regression(log, actor)
+        self._regression = regression = Regression.of(log, actor)
         subjects, stages = log.subjects, regression.stages
         is_corrected = weights is not None and actor is not None
         self.description = _REGRESSED + (", and corrected by importance weights." if is_corrected else ".")

@@ -5,7 +5,7 @@
 Each fit is linear in y, so the value is Σ_t ω_t · r for some weights ω.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -63,6 +63,10 @@ class Balance(NamedTuple):
     unbalanced: Array
 
 
+type Chosen = Callable[[int, Stage, Column], Array]
+"""A policy as the mean code of its action at a stage in some states. A learner's depends on that stage's fit."""
+
+
 class Regression:
     """The value of a policy, or with None of the logged behaviour, fitted to the `subjects` of a mask or to all.
 
@@ -71,14 +75,20 @@ class Regression:
         start_values: V_0 at the problem's starts.
     """
 
-    def __init__(self, log: Log, actor: Actor | None, subjects: Array | None = None) -> None:
-        self._log, self._actor = log, actor
+    def __init__(self, log: Log, chosen: Chosen | None, subjects: Array | None = None) -> None:
+        self._log, self._policy = log, chosen
         self._usable = np.ones(len(log.data), bool) if subjects is None else subjects[log.subjects.of_row]
         self.stages: list[Stage] = []
         for t in reversed(range(log.lasting)):
             self.stages.insert(0, self._fitted(t, self.stages[0] if self.stages else None))
-        self._start_features = self._chosen(0, log.history.at_start(log.problem.starts), log.problem.starts)
+        starts = log.problem.starts
+        self._start_features = self._chosen(0, self.stages[0], log.history.at_start(starts), starts)
         self.start_values = self._start_features @ self.stages[0].coefficients
+
+    @staticmethod
+    def of(log: Log, actor: Actor | None, subjects: Array | None = None) -> Regression:
+        """That of a given policy."""
+        return Regression(log, actor and (lambda t, _, states: log.history.chosen(actor, t, states)), subjects)
 
     def q(self, t: int, rows: Array) -> Array:
         """Q_t at some rows' own actions."""
@@ -87,13 +97,13 @@ class Regression:
     def v(self, t: int, rows: Array) -> Array:
         """V_t at some rows' states."""
         past, states = self._log.history.before.take(rows), columns.take(self._log.data.observations, rows)
-        return np.asarray(self._chosen(t, past, states) @ self.stages[t].coefficients)
+        return np.asarray(self._chosen(t, self.stages[t], past, states) @ self.stages[t].coefficients)
 
     def following(self, t: int, rows: Array) -> Array:
         """γ V_{t+1} at some rows' next states."""
         if t + 1 == len(self.stages):
             return np.zeros(len(rows))
-        return np.asarray(self._successors(t, rows, len(self.stages[t].coefficients)) @ self.stages[t + 1].coefficients)
+        return np.asarray(self._successors(t, rows, self.stages[t + 1]) @ self.stages[t + 1].coefficients)
 
     def balances(self) -> Iterator[Balance]:
         """ω_t for each t: the weights on the stage's rows that stand for where the policy is by then."""
@@ -114,7 +124,7 @@ class Regression:
         features, groups, shares = self._logged(rows)
         targets, successors = self._log.data.rewards[rows], None
         if following is not None:
-            successors = self._successors(t, rows, features.shape[1])
+            successors = self._successors(t, rows, following)
             targets = targets + successors @ following.coefficients
         fits = [Ridge(features, groups, shares, targets)]
         if others.size and len(own) >= _FEWEST_ALONE:
@@ -146,16 +156,15 @@ class Regression:
 
     def _logged(self, rows: Array) -> Design:
         history = self._log.history
-        return history.design(history.before.take(rows), None if self._actor is None else history.codes[rows])
+        return history.design(history.before.take(rows), None if self._policy is None else history.codes[rows])
 
-    def _chosen(self, t: int, past: Past, states: Column) -> Array:
-        history = self._log.history
-        return history.design(past, None if self._actor is None else history.chosen(self._actor, t, states)).features
+    def _chosen(self, t: int, stage: Stage, past: Past, states: Column) -> Array:
+        return self._log.history.design(past, None if self._policy is None else self._policy(t, stage, states)).features
 
-    def _successors(self, t: int, rows: Array, width: int) -> Array:
+    def _successors(self, t: int, rows: Array, following: Stage) -> Array:
         log, going_on = self._log, ~self._log.data.terminations[rows]
-        features = np.zeros((len(rows), width))
+        features = np.zeros((len(rows), len(following.coefficients)))
         if going_on.any():
             states = columns.take(log.data.next_observations, rows[going_on])
-            features[going_on] = self._chosen(t + 1, log.history.after.take(rows[going_on]), states)
+            features[going_on] = self._chosen(t + 1, following, log.history.after.take(rows[going_on]), states)
         return log.problem.discount * features

@@ -56,7 +56,7 @@ class SamplingRun:
     history: list[Stage] = field(repr=False)
     notes: tuple[str, ...] = ()
 
-    def plot(self) -> Figure:
+    def plot(self) -> "Figure":
         """The gap against the number of rows."""
         figure, (axes,) = new_figure()
         rows, gaps, _ = np.array(self.history).T

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot_plan(data: Transitions, problem: Problem, plan: Plan) -> Figure:
+def plot_plan(data: Transitions, problem: Problem, plan: Plan) -> "Figure":
     """For two-dimensional states: the plan's transitions as arrows, over the rows nearby, coloured by reward."""
     from matplotlib.colors import SymLogNorm
 

@@ -1,7 +1,5 @@
 """The model for discrete states of several parts, where too few rows share a state and action for a table."""
 
-import math
-
 import numpy as np
 
 from lowdata_baselines.models.additive import Index
@@ -14,6 +12,7 @@ from lowdata_gym.core import Array, Column, Transitions, columns, split
 _MOST_PARTS, _MOST_LEVELS = 18, 40
 _INDEX_STEPS = (21, 41)  # the fewest and the most; about four for each reward
 _DOUBT = 1.5  # the additive effects are shrunk, and their form is a guess, so they may be off by more than they add
+_FEWEST_ROWS = 0.2  # a step on which fewer weigh in is novel
 _DIGITS = 1021  # a uniform's later digits serve as further uniforms
 
 
@@ -69,31 +68,36 @@ class Factored:
 
     def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
         labels, groups = split(self._space, states)[1], self._distance.known_groups(actions)
-        (*parts, results), novelty = self._drawn(labels, groups, uniforms, samples)
+        (*parts, results), rows = self._drawn(labels, groups, uniforms, samples)
         rewards, ended = self._results[results].T
-        return Outcome(self._states(np.column_stack(parts) + self._lowest), rewards, ended > 0, novelty)
+        reached = columns.from_lines(self._space, np.column_stack(parts) + self._lowest)
+        return Outcome(reached, rewards, ended > 0, _novelty(rows))
 
     def novelty(self, points: Points) -> Array:
-        return self._drawn(points.coordinates, points.groups, np.full((len(points.groups), UNIFORMS), 0.5), None)[1]
+        uniforms = np.full((len(points.groups), UNIFORMS), 0.5)
+        return _novelty(self._drawn(points.coordinates, points.groups, uniforms, None)[1])
+
+    def evidence(self, states: Column, actions: Column, uniforms: Array) -> Array:
+        """The rows that the least known part of each step rests on."""
+        return self._drawn(split(self._space, states)[1], self._distance.known_groups(actions), uniforms, None)[1]
 
     def _drawn(self, labels: Array, groups: Array, uniforms: Array, samples: Array | None) -> tuple[list[Array], Array]:
-        """The outcomes in their own order, and the greatest novelty on the way."""
+        """The outcomes in their own order, and the fewest rows that any of them rests on."""
         known = labels.clip(self._lowest, self._highest).astype(np.int64)
-        features, novelty = [groups, *(known - self._lowest).T], 1.0 * (known != labels).any(axis=1)
+        features = [groups, *(known - self._lowest).T]
+        fewest = np.where((known != labels).any(axis=1), 0, np.inf)
         for turn, (sampler, indices) in enumerate(self._samplers):
             again, column = divmod(turn, UNIFORMS)
             extended = [*features, *(index(features) for index in indices)]
-            outcomes, novel = sampler.draw(extended, uniforms[:, column] * _DIGITS**again % 1, samples)
+            outcomes, rows = sampler.draw(extended, uniforms[:, column] * _DIGITS**again % 1, samples)
             features.append(outcomes)
-            novelty = np.maximum(novelty, novel)
+            fewest = np.minimum(fewest, rows)
         drawn = features[-len(self._order) :]
-        return [drawn[turn] for turn in np.argsort(self._order)], novelty
+        return [drawn[turn] for turn in np.argsort(self._order)], fewest
 
-    def _states(self, labels: Array) -> Column:
-        shapes = [leaf.shape or () for leaf in columns.leaf_spaces(self._space)]
-        blocks = np.split(labels, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=1)
-        leaves = (block.reshape(-1, *shape) for block, shape in zip(blocks, shapes, strict=True))
-        return columns.from_leaves(self._space, leaves)
+
+def _novelty(rows: Array) -> Array:
+    return np.asarray(np.clip(1 - rows / _FEWEST_ROWS, 0, 1))
 
 
 def _labels(data: Transitions, distance: Distance) -> Array:

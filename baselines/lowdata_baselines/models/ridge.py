@@ -71,6 +71,11 @@ class Ridge:
         """Each row's residual in a fit to the others."""
         return np.asarray(self.residuals / self.one_less_leverage)
 
+    @property
+    def covariance(self) -> Array:
+        """That of β's posterior."""
+        return np.asarray(self.noise * self._inverse)
+
     def weights(self, wanted: Array) -> tuple[Array, Array]:
         """The ω for which wanted · β = ω · y; and what is left unbalanced, wanted - Xᵀ ω."""
         weights = self._features @ (self._inverse @ wanted)

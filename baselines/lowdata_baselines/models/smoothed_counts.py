@@ -25,7 +25,6 @@ _NOTHING = 1e-11  # rows, spread as the outcome is overall, so that no cell is e
 _UNDERSMOOTHING = 0.2  # of the best λ for prediction: a value averages the cells' noise away, and adds up their bias
 _EFFECT = 0.2  # the prior deviation of what a feature's level adds to a log probability
 _PRIOR_ROWS = 0.1  # spread evenly over the outcomes; where few rows weigh in, a posterior sample may take any
-_FEWEST_ROWS = 0.2  # a cell on which fewer weigh in is novel
 
 
 class Kernel(NamedTuple):
@@ -131,7 +130,7 @@ class SmoothedCounts:
     def sampler(self, strengths: Array, rng: np.random.Generator) -> Sampler:
         """The fit, and its samples under a Bayesian bootstrap. `strengths` scale the additive effects in each."""
         counts = self._counts(self._kernels)
-        novelty = np.clip(1 - self._smoothed(counts, self._kernels).sum(axis=1) / _FEWEST_ROWS, 0, 1)
+        rows = self._smoothed(counts, self._kernels).sum(axis=1)
         sharper = {j: kernel.sharpened() for j, kernel in self._kernels.items()}
         seen = np.nonzero(counts)
         weights = np.zeros((*counts.shape, 1 + POSTERIOR_SAMPLES))
@@ -145,7 +144,7 @@ class SmoothedCounts:
         fitted = probabilities[0, self._cells(self._features, self._kernels)]
         effects = [] if self._is_sure else self._effects(fitted, strengths, rng)
         shape = [self._levels[j] for j in self._kernels]
-        return Sampler(list(self._kernels), shape, probabilities.astype(np.float32), effects, novelty)
+        return Sampler(list(self._kernels), shape, probabilities.astype(np.float32), effects, rows)
 
     def _effects(self, fitted: Array, strengths: Array, rng: np.random.Generator) -> list[Array]:
         """For each feature, what each level adds to each outcome's log probability, in the fit and in its samples.
@@ -174,22 +173,22 @@ class Sampler(NamedTuple):
         shape: Their numbers of levels.
         probabilities: Those of each outcome in each cell.
         effects: For every feature, what each level adds to their logarithms.
-        novelty: That of each cell.
+        rows: How many weigh in on each cell.
     """
 
     features: list[int]
     shape: list[int]
     probabilities: Array
     effects: list[Array]
-    novelty: Array
+    rows: Array
 
     def draw(self, features: Sequence[Array], uniforms: Array, samples: Array | None) -> tuple[Array, Array]:
-        """An outcome for each line of features, under the fit or under its posterior sample; and its novelty."""
+        """An outcome for each line of features, under the fit or under its posterior sample; and its cell's rows."""
         fits = 0 if samples is None else 1 + samples
         cells = np.ravel_multi_index([features[j] for j in self.features], self.shape)
         shifts = sum(_looked_up(each, fits, levels) for each, levels in zip(self.effects, features, strict=False))
         masses = _looked_up(self.probabilities, fits, cells) * np.exp(shifts)
-        return Categorical(masses, 0).quantiles(uniforms), self.novelty[cells]
+        return Categorical(masses, 0).quantiles(uniforms), self.rows[cells]
 
 
 def _looked_up(table: Array, fits: Array | int, places: Array) -> Array:
