@@ -173,7 +173,7 @@ def SelectionTask(
         name: The task's name.
         like: The task whose environment, datasets, sizes and seeds it shares.
         policies: The candidates, in a list or by name.
-        values: Their true values, in the same order or by the same names. By default they are measured on the environment.
+        values: Their true values, in the same order or by the same names. By default they are measured.
 
     Example:
         >>> task = ld.SelectionTask("held", ld.task("wet-chicken-random-control"), policies=[0, 1, 2, 3, 4])
@@ -182,7 +182,7 @@ def SelectionTask(
     """
     if not isinstance(like, Task) or like.kind.role in ("strategy", "sampler"):
         raise LowDataError(f"like must be a task of evaluation or control, not {like!r}.")
-    named = dict(policies) if hasattr(policies, "keys") else dict(enumerate(policies))  # type: ignore[arg-type]
+    named = dict(policies) if hasattr(policies, "keys") else dict(enumerate(policies))
     listed = list(named.values())
     if values is None:
         values = [like.domain.measured(policy)[0] for policy in listed]

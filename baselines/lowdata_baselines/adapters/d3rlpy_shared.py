@@ -28,7 +28,7 @@ def require_usable(problem: Problem) -> None:
 class Encoding:
     """States as d3rlpy's networks take them: an image as it is, and the rest flat and standardised.
 
-    d3rlpy's own scaler comes after the cast to float32, and adds 0.001 to each deviation, so its result depends on units.
+    d3rlpy's own scaler depends on units: it follows the cast to float32, and adds 0.001 to each deviation.
     """
 
     def __init__(self, data: Transitions, problem: Problem) -> None:

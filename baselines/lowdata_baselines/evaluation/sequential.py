@@ -88,7 +88,9 @@ class Regression:
     @staticmethod
     def of(log: Log, actor: Actor | None, subjects: Array | None = None) -> Regression:
         """That of a given policy."""
-        return Regression(log, actor and (lambda t, _, states: log.history.chosen(actor, t, states)), subjects)
+        if actor is None:
+            return Regression(log, None, subjects)
+        return Regression(log, lambda t, _, states: log.history.chosen(actor, t, states), subjects)
 
     def q(self, t: int, rows: Array) -> Array:
         """Q_t at some rows' own actions."""
