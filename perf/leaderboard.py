@@ -19,7 +19,10 @@ from lowdata_gym.benchmarking.reports.results import LEADERBOARD
 
 SEEDS, NEURAL_SEEDS = 20, 10
 BASELINES = {
-    "control": ["fqi", "fqi-knn", "linear-fqi", "constant-action"],
+    "control": [
+        *("learn", "behaviour-cloning", "spibb", "lower-spibb", "soft-spibb", "lower-soft-spibb", "ramdp"),
+        *("fqi", "fqi-knn", "linear-fqi", "constant-action"),
+    ],
     "evaluation": [
         *("evaluate", "fqi-pe", "knn-fqi-pe", "mfmc", "importance-sampling", "doubly-robust"),
         *("linear-fqi-pe", "mean-reward"),

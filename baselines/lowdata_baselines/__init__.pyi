@@ -42,10 +42,17 @@ from .guarantees.cgrl import Plan as Plan
 from .guarantees.cgrl import cgrl as cgrl
 from .guarantees.constants import smallest_lipschitz as smallest_lipschitz
 from .guarantees.plots import plot_plan as plot_plan
+from .learning.cloning import behaviour_cloning as behaviour_cloning
 from .learning.fqi import fqi as fqi
+from .learning.learn import learn as learn
+from .learning.plots import plot_policy as plot_policy
+from .learning.policy import LearntPolicy as LearntPolicy
+from .learning.ramdp import ramdp as ramdp
+from .learning.spibb import spibb as spibb
 from .models.model import Model as Model
 from .models.model import fit_model as fit_model
 from .neighbours.dispersion import dispersion as dispersion
+from .policy_file import load_policy as load_policy
 from .sampling.candidates import candidate_policies as candidate_policies
 from .sampling.candidates import is_compatible as is_compatible
 from .sampling.next_sample import next_sample as next_sample

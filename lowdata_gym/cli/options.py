@@ -15,7 +15,11 @@ from lowdata_gym.core import Lipschitz, LowDataError, Precision, Problem, Transi
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.names import label_key
 
-POLICY_HELP = "FILE.py:FUNCTION; one action for every step, as drug or 1; one for each, as drug,placebo; or logged."
+POLICY_HELP = (
+    "A saved policy, as policy.h5; FILE.py:FUNCTION; one action for every step, as drug or 1; one for each, as "
+    "drug,placebo; or logged."
+)
+POLICY_SUFFIXES = (".h5", ".hdf5")
 
 Command = Callable[..., None]
 
@@ -129,16 +133,25 @@ def policy(text: str, problem: Problem) -> Any:
     parts = [part.strip() for part in text.strip("[]() ").split(",")]
     if all(label_key(part) in labels for part in parts):
         return parts
-    if ":" in text or ".py" in text:
-        from lowdata_gym.benchmarking.code import load_code
-
-        return load_code(text)
+    if ":" in text or ".py" in text or text.lower().endswith(POLICY_SUFFIXES):
+        return policy_in_a_file(text)
     if labels and not re.fullmatch(r"[-\d.,\s\[\]()]+", text):
         raise unknown_name("action called", next(p for p in parts if label_key(p) not in labels), labels.values())
     numbers = Numbers().convert(text, None, None)
     if problem.names:
         numbers = list(map(problem.names.label_of, numbers))
     return numbers * problem.horizon if len(numbers) == 1 else numbers
+
+
+def policy_in_a_file(text: str) -> Any:
+    """A saved policy, or code."""
+    if text.lower().endswith(POLICY_SUFFIXES):
+        from importlib.metadata import entry_points
+
+        return entry_points(group="lowdata_gym.policies")["hdf5"].load()(text)
+    from lowdata_gym.benchmarking.code import load_code
+
+    return load_code(text)
 
 
 def make_environment(env_id: str, settings: tuple[str, ...]) -> gym.Env[Any, Any]:

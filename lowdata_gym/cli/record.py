@@ -11,7 +11,7 @@ from lowdata_gym.cli import options, output
 @click.argument("file")
 @click.option("-n", "--steps", type=int, help="The number of rows.  [default: 1000]")
 @click.option("--episodes", type=int, help="The number of episodes.")
-@click.option("--policy", metavar="FILE.py:FUNCTION", help="The policy.  [default: random actions]")
+@click.option("--policy", help="A saved policy, as policy.h5, or FILE.py:FUNCTION.  [default: random actions]")
 @click.option("--append", is_flag=True, help="Continue the file or crashed recording.")
 @click.option("--sync", is_flag=True, help="Wait for the disk at every step, against power cuts.")
 @click.option("--seed", type=click.IntRange(0), help="Random seed.  [default: 0; fresh with --append]")
@@ -42,7 +42,7 @@ def command(
         data = ld.record(
             env,
             1000 if steps is None and episodes is None else steps,
-            ld.load_code(policy) if policy else None,
+            options.policy_in_a_file(policy) if policy else None,
             0 if seed is None and not append else seed,
             file,
             episodes=episodes,

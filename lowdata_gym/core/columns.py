@@ -60,6 +60,16 @@ def from_leaves(space: Space, arrays: Iterator[Array]) -> Column:
     return assemble(space, [from_leaves(member, arrays) for member in parts.values()]) if parts else next(arrays)
 
 
+def as_lines(column: Column) -> Array:
+    """Each value as a flat line of its numbers."""
+    return np.hstack([leaf.reshape(len(leaf), math.prod(leaf.shape[1:])) for leaf in leaves(column)], dtype=np.float64)
+
+
+def line_width(space: Space) -> int:
+    """The numbers in such a line."""
+    return sum(math.prod(leaf.shape or ()) for leaf in leaf_spaces(space))
+
+
 def from_lines(space: Space, lines: Array) -> Column:
     """The column of some values of a fixed shape, each as a flat line of its numbers."""
     shapes = [leaf.shape or () for leaf in leaf_spaces(space)]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lowdata_gym.core.columns import Array
+from lowdata_gym.core.columns import Array, Column, as_lines
 from lowdata_gym.core.errors import LowDataError, unknown_name
 
 MISSING = " missing"
@@ -98,6 +98,17 @@ class Names:
         flags = states[:, [self.observations.index(f"{variables[0]}={label}") for label in labels]]
         return mask, np.array(list(map(self.action, labels)))[flags.argmax(axis=1)]
 
+    def variable(self, name: str) -> str:
+        """The covariate that a number of the state belongs to: "sex", for "sex=female" and "sex missing"."""
+        if name.endswith(MISSING) and (bare := name.removesuffix(MISSING)) in (*self.observations, *self.values):
+            return bare
+        return next((known for known in self.values if name.startswith(f"{known}=")), name)
+
+    def table(self, t: int, states: Column) -> dict[str, list[Any]]:
+        """Some states at step t, with a list of numbers or plain labels for each covariate."""
+        rows = [self.row(t, line) for line in as_lines(states)]
+        return {name: [_plain(row[name]) for row in rows] for name in self.readers}
+
     def row(self, t: int, state: Array) -> Row:
         """A flat state at step t, by name."""
         return Row(self, t, state)
@@ -108,8 +119,8 @@ class Names:
         places = {name: place for place, name in enumerate(self.observations)}
         readers: dict[str, Reader] = {}
         for name, place in places.items():
-            variable = next((known for known in self.values if name.startswith(f"{known}=")), name)
-            if variable.endswith(MISSING) and variable.removesuffix(MISSING) in readers:
+            variable = self.variable(name)
+            if name == variable + MISSING:
                 continue
             if variable not in self.values:
                 readers[variable] = partial(_number, place)
@@ -193,6 +204,10 @@ class Label(str):
         return bool(float(self) >= self._number_of(other))
 
     __hash__ = str.__hash__
+
+
+def _plain(cell: Any) -> Any:
+    return str.__str__(cell) if isinstance(cell, Label) else cell
 
 
 def _number(place: int, state: Array) -> float:

@@ -40,15 +40,15 @@ class Check(NamedTuple):
 
 
 class Analysis:
-    """The values of some policies.
+    """The values of some policies. The last `rough` of them get no uncertainty.
 
     Attributes:
         terms: Each one's estimate.
         effective_subjects: For each, how many subjects followed it in effect; None where it has no weights.
     """
 
-    def __init__(self, log: Log, policies: Sequence[Policy], rng: np.random.Generator) -> None:
-        self._log, self._rng = log, rng
+    def __init__(self, log: Log, policies: Sequence[Policy], rng: np.random.Generator, rough: int = 0) -> None:
+        self._log, self._rng, self._first_rough = log, rng, len(policies) - rough
         problem = log.problem
         require_few_measurements(log.distance)
         self._actors = [None if is_logged(policy) else Actor.of(policy, problem, rng) for policy in policies]
@@ -82,8 +82,10 @@ class Analysis:
         if not is_markov and followed >= FOLLOWED:
             return [[(1, part)] for part in self._regressed]
         parts = [
-            Simulated(log, dynamics, actor, seed) if actor else Regressed(log, None, weights, self._rng)
-            for actor, weights in zip(self._actors, self._weights, strict=True)
+            Simulated(log, dynamics, actor, seed, place >= self._first_rough)
+            if actor
+            else Regressed(log, None, weights, self._rng)
+            for place, (actor, weights) in enumerate(zip(self._actors, self._weights, strict=True))
         ]
         if can_regress and followed >= WELL_FOLLOWED and max(part.unsupported for part in parts) >= _NOTEWORTHY:
             return [[(1, part)] for part in self._regressed]

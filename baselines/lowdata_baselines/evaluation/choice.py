@@ -62,7 +62,7 @@ def choose_policy(
     if estimator is None:
         # The best was picked from among the others, so each comparison gets a share of the error rate.
         fit = Evaluations(data, problem, list(policies.values()), 1 - (1 - level) / max(len(names) - 1, 1), rng)
-        estimates: list[Estimate] = list(fit.each)
+        estimates: list[Estimate] = list(map(fit.evaluation, range(len(names))))
     else:
         estimates = [estimator(data, problem, policy, rng=rng) for policy in policies.values()]
     scores = [_score(estimate, threshold, probability) for estimate in estimates]

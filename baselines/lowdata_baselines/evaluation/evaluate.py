@@ -1,5 +1,6 @@
 """The recommended estimator: a policy's value, or the difference of two, with an interval and the evidence for it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -66,7 +67,7 @@ def evaluate(
         >>> round(lb.evaluate(data, ld.Problem.of(data), lambda state: -state / 2).value, 1)
         2.3
     """
-    return Evaluations(data, problem, [policy], level, rng).each[0]
+    return Evaluations(data, problem, [policy], level, rng).evaluation(0)
 
 
 def compare(
@@ -91,7 +92,7 @@ def compare(
 
 
 class Evaluations:
-    """The answers about some policies, by their numbers, from one fit. `each` has their evaluations."""
+    """The answers about some policies, by their numbers, from one fit. The last `rough` have only `values`."""
 
     def __init__(
         self,
@@ -100,17 +101,18 @@ class Evaluations:
         policies: Sequence[Policy],
         level: float,
         rng: np.random.Generator | None,
+        rough: int = 0,
     ) -> None:
         self._level, self._log = as_level(level), Log(data, problem, in_stretches=True)
         with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
-            self._analysis = Analysis(self._log, policies, np.random.default_rng(0 if rng is None else rng))
-            self._check = self._analysis.check
-            self.each = [self._evaluation(policy) for policy in range(len(policies))]
+            self._analysis = Analysis(self._log, policies, np.random.default_rng(0 if rng is None else rng), rough)
+        self.values = list(map(self._analysis.value, range(len(policies))))
+        self.evaluation = functools.cache(self._evaluation)
 
     def _evaluation(self, policy: int) -> Evaluation:
-        analysis = self._analysis
-        value = analysis.value(policy)
-        samples = [part.returns for _, part in analysis.terms[policy]]
+        analysis, value = self._analysis, self.values[policy]
+        with threadpool_limits(1, "blas"):
+            check, samples = analysis.check, [part.returns for _, part in analysis.terms[policy]]
         return Evaluation(
             value,
             np.concatenate([np.resize(sample, max(map(len, samples))) for sample in samples]),
@@ -118,14 +120,15 @@ class Evaluations:
             analysis.notes([policy]),
             self._level,
             description=analysis.description(policy),
-            check=self._check,
+            check=check,
             effective_subjects=analysis.effective_subjects[policy],
             unsupported=analysis.unsupported(policy),
         )
 
     def difference(self, first: int, second: int) -> Comparison:
         analysis, (low, high) = self._analysis, self._log.return_range
-        value = analysis.value(first) - analysis.value(second)
+        both = self.evaluation(first), self.evaluation(second)
+        value = both[0].value - both[1].value
         interval = analysis.uncertainty({first: 1, second: -1}).interval(value, self._level, (low - high, high - low))
         notes = analysis.notes([first, second])
-        return Comparison(value, None, interval, notes, self._level, first=self.each[first], second=self.each[second])
+        return Comparison(value, None, interval, notes, self._level, first=both[0], second=both[1])

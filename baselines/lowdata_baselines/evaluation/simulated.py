@@ -27,13 +27,15 @@ _WHOLLY_UNSUPPORTED = 0.1  # a model that generalises gets the benefit of the do
 class Simulated:
     """The value of a policy in a model. Policies with one `seed` meet the same chance events.
 
+    One that `is_rough` has no uncertainty, and takes a fraction of the time.
+
     Attributes:
         value: The estimate.
         returns: The simulated returns.
         unsupported: The share of trajectories that went where the data has no rows.
     """
 
-    def __init__(self, log: Log, dynamics: Dynamics, actor: Actor, seed: int) -> None:
+    def __init__(self, log: Log, dynamics: Dynamics, actor: Actor, seed: int, is_rough: bool = False) -> None:
         self._log, self._dynamics, self.description = log, dynamics, dynamics.description
         problem = log.problem
 
@@ -41,15 +43,18 @@ class Simulated:
             rng = np.random.default_rng([seed, posterior])
             return roll_out(dynamics, problem, actor, paths, rng, posterior, replicates)
 
-        limits = _PATHS_A_SAMPLE if dynamics.generalises else _PATHS_IN_A_TABLE
-        paths = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *limits))
-        self._posterior_returns = rollouts(paths, posterior=True).returns.reshape(POSTERIOR_SAMPLES, -1)
         paths = _paths(dynamics.budget, problem)
-        self._rollouts = rollouts(paths)
-        noise = _by_start(self._rollouts, self._rollouts.returns)[1]
-        replicates = round(_paths(_MORE * dynamics.budget, problem) / paths)
-        if noise > _posterior_variance(self._posterior_returns) / _MORE and replicates > 1:
-            self._rollouts = rollouts(paths, replicates=replicates)
+        if is_rough:
+            self._rollouts = rollouts(paths)
+        else:
+            limits = _PATHS_A_SAMPLE if dynamics.generalises else _PATHS_IN_A_TABLE
+            each = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *limits))
+            self._posterior_returns = rollouts(each, posterior=True).returns.reshape(POSTERIOR_SAMPLES, -1)
+            self._rollouts = rollouts(paths)
+            noise = _by_start(self._rollouts, self._rollouts.returns)[1]
+            replicates = round(_paths(_MORE * dynamics.budget, problem) / paths)
+            if noise > _posterior_variance(self._posterior_returns) / _MORE and replicates > 1:
+                self._rollouts = rollouts(paths, replicates=replicates)
         self.returns = self._rollouts.returns
         self.value = float(self.returns.mean())
         self.unsupported = float(self._rollouts.unsupported.mean())

@@ -50,7 +50,7 @@ def chosen_dynamics(
     covering = _covering_table(data, distance, pairs, actors, rng)
     if covering is not None and not covering.noisiness:
         return covering
-    smooth = _smooth(data, distance, actors, rng)
+    smooth = smooth_dynamics(data, distance, actors, rng)
     return smooth if covering is None or _beats_table(smooth, data, distance, pairs, rng) else covering
 
 
@@ -87,7 +87,7 @@ def _unsupported(table: Tabular, distance: Distance, actors: Sequence[Actor], rn
     return float(max(roll_out(table, distance.problem, actor, _TRIAL_PATHS, rng).unsupported.mean() for actor in tried))
 
 
-def _smooth(data: Transitions, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator) -> Smooth:
+def smooth_dynamics(data: Transitions, distance: Distance, actors: Sequence[Actor], rng: np.random.Generator) -> Smooth:
     """The smooth model. If it cannot hold all the detail, it is fitted again with that where the policy goes."""
     if len(data) < FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and fitting a model takes at least {FEWEST_ROWS}.")

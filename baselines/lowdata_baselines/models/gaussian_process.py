@@ -52,7 +52,8 @@ class GaussianProcess:
         residuals: Each row's noise: its residual, enlarged by what the fit absorbed of it.
         outlier_residuals: For a row of a noise-free output that the fit had to let go, its residual; otherwise 0.
         squared_z_scores: Each row's squared leave-one-out residual, over the variance expected of it.
-        error: The mean square of the leave-one-out residuals.
+        held_out_residuals: Each row's residual in a fit to the others.
+        error: Their mean square.
         is_intricate: Whether the function has more detail than is cheap to fit everywhere.
         is_noisy: Whether the targets are more than a function of the inputs.
     """
@@ -81,7 +82,8 @@ class GaussianProcess:
         self.outlier_residuals = self._unit * np.where(outliers, fit.residuals, 0)
         self.residuals = self._unit * np.where(outliers, 0, fit.residuals / np.sqrt(fit.one_less_leverage))
         self.squared_z_scores = np.where(outliers, _OUTLYING, fit.residuals**2 / fit.one_less_leverage / fit.noise)
-        self.error = float(np.mean((self._unit * fit.residuals / fit.one_less_leverage) ** 2))
+        self.held_out_residuals = self._unit * fit.residuals / fit.one_less_leverage
+        self.error = float(np.mean(self.held_out_residuals**2))
 
         # The posterior takes the tuned kernel as known, which flatters it when there are few rows to a hyperparameter.
         widening = np.sqrt(1 + min(_ROWS_A_HYPERPARAMETER * len(self.kernel.logs) / len(targets), 1))

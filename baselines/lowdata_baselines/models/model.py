@@ -99,13 +99,13 @@ class Model:
         outcome = self.dynamics.step(known_states, known_actions, disturbances[taken], samples)
         rewards[taken], terminations[taken] = outcome.rewards, outcome.terminations
         reached = columns.put(states, taken, outcome.states)
-        return _within(self.problem.observation_space, reached), rewards, terminations
+        return within(self.problem.observation_space, reached), rewards, terminations
 
 
-def _within(space: Space, states: Column) -> Column:
+def within(space: Space, states: Column) -> Column:
     """States clipped to the bounds of their space."""
     if members := columns.members(space):
-        return columns.assemble(space, (_within(member, states[key]) for key, member in members.items()))
+        return columns.assemble(space, (within(member, states[key]) for key, member in members.items()))
     if not isinstance(space, spaces.Box):
         return states
     return np.clip(states if space.low.dtype.kind == "f" else np.rint(states), space.low, space.high)

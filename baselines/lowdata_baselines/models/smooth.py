@@ -43,7 +43,7 @@ class Smooth:
         self._scales = distance.scales[: states.shape[1]]
         self._limits = Limits(states, reached)
 
-        inputs = self._inputs(distance.rows)
+        inputs = self.inputs(distance.rows)
         variables = self._one_hot.variables
         action_columns = inputs.shape[1] - len(variables)
         variables = np.append(variables, np.full(action_columns, variables.max() + 1))
@@ -64,7 +64,8 @@ class Smooth:
         has_choices = data.terminations.any() or len(self._row_of_kind) > 1
         self._novelty_at_two = _NOVELTY_OF_AN_EXACT_LAW if is_exact and not has_choices else 1
 
-    def _inputs(self, points: Points) -> Array:
+    def inputs(self, points: Points) -> Array:
+        """What its fits take: the standardised measurements, and a flag for each label and discrete action."""
         actions = points.groups[:, None] == np.arange(len(self._distance.choices))
         return np.hstack([self._one_hot(points), actions]) if actions.shape[1] > 1 else self._one_hot(points)
 
@@ -77,14 +78,17 @@ class Smooth:
     def novelty(self, points: Points) -> Array:
         return self._neighbourhoods.locate(points, self._novelty_at_two)[1]
 
-    def step(self, states: Column, actions: Column, uniforms: Array, samples: Array | None) -> Outcome:
+    def step(
+        self, states: Column, actions: Column, uniforms: Array, samples: Array | None, in_common: bool = False
+    ) -> Outcome:
+        """With `in_common`, or under posterior samples, steps with the same uniforms take the same residual."""
         for_residual, for_regime, for_labels, for_ending, for_reward = uniforms.T
         points = self._distance.known_points(states, actions)
         nearest, novelty = self._neighbourhoods.locate(points, self._novelty_at_two)
-        centres = nearest if samples is None else _common_centres(nearest, for_residual)
+        centres = _common_centres(nearest, for_residual) if in_common or samples is not None else nearest
         draws = Draws(nearest, centres, self._neighbourhoods.bootstrap(centres, for_residual), for_regime, samples)
 
-        inputs = self._inputs(points)
+        inputs = self.inputs(points)
         measurements = self._moved(split(self._space, states)[0], inputs, draws)
         reached = self._standardised(measurements)
         kinds = self._labels.draw(inputs, reached, for_labels, samples)

@@ -191,7 +191,7 @@ def require_some(block: Array, name: str, role: str) -> None:
 def in_space(space: Space, block: Array) -> Any:
     """Rows of numbers with nothing missing, as a column of `space`."""
     if members := columns.members(space):
-        ends = np.cumsum([_width(member) for member in members.values()])
+        ends = np.cumsum([columns.line_width(member) for member in members.values()])
         return columns.assemble(space, map(in_space, members.values(), np.split(block, ends[:-1], axis=1), strict=True))
     exact = block if isinstance(space, spaces.Box) and space.low.dtype.kind == "f" else block.astype(space.dtype)
     return exact.reshape(len(block), *(space.shape or ()))
@@ -204,7 +204,7 @@ def space_for(cells: Cells, names: list[str], blocks: list[Array], declared: Any
         if declared == "continuous":
             return columns.space_of(*blocks)
         declared = _discrete_space(blocks)
-    if not isinstance(declared, spaces.Space) or _width(declared) != block.shape[1]:
+    if not isinstance(declared, spaces.Space) or columns.line_width(declared) != block.shape[1]:
         raise LowDataError(f"{', '.join(names)} hold {block.shape[1]} numbers a row, which does not fit {declared!r}.")
     outside = np.zeros(len(block), bool)
     for part in blocks:
@@ -237,10 +237,6 @@ def blank(block: Array) -> Array:
 def is_whole(numbers: Array) -> bool:
     """Whether all the numbers that are not missing are whole."""
     return not (numbers > np.floor(numbers)).any()
-
-
-def _width(space: Space) -> int:
-    return sum(map(_width, columns.members(space).values())) or int(np.prod(space.shape or ()))
 
 
 def _numbered_states(name: str, blocks: list[Array]) -> bool:
