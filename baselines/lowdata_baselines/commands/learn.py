@@ -54,8 +54,8 @@ def learn(
         assert gain.interval is not None
         result |= {"value": value.value, "interval": value.interval, "confidence": value.level}
         result |= {"gain": gain.value, "gain_interval": gain.interval, "is_better": gain.interval[0] > 0}
-        rows = [(f"value over {problem.horizon} steps", value.value, value.interval)]
-        rows += [("gain on the logged behaviour", gain.value, gain.interval)]
+        steps = f"{problem.horizon:,} step{'s' * (problem.horizon > 1)}"
+        rows = [(f"value over {steps}", *_rounded(value)), ("gain on the logged behaviour", *_rounded(gain))]
         verdict = "The policy is better than" if gain.interval[0] > 0 else "The data does not show that it beats"
         notes = [f"{verdict} the logged behaviour.", *notes, *dict.fromkeys(value.notes + gain.notes)]
     if as_json:
@@ -66,6 +66,14 @@ def learn(
     if estimate:
         output.print_table(None, ["", "estimate", f"{value.level:.0%} interval"], rows)
     output.print_notes([*notes, f"The policy is in {out}."])
+
+
+def _rounded(estimate: ld.Estimate) -> tuple[float, list[float]]:
+    """The value and its interval, to three digits of the interval's width."""
+    assert estimate.interval is not None
+    width = np.ptp(estimate.interval) or abs(estimate.value) or 1
+    value, *interval = np.round([estimate.value, *estimate.interval], 2 - int(np.floor(np.log10(width)))).tolist()
+    return value, interval
 
 
 def _require_writable(out: str, plot: str | None, overwrite: bool) -> None:

@@ -63,7 +63,7 @@ def assessed(
         advance("judged on all rows")
     return Assessment(
         _corrected(value, terms, 1, (low, high), (*value.notes, note)),
-        _corrected(gain, terms, _CHOICE, (low - high, high - low), (*gain.notes, note, *against)),
+        _corrected(gain, terms, _CHOICE, (low - high, high - low), (*value.notes, note, *against)),
     )
 
 
