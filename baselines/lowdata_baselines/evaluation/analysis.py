@@ -16,6 +16,7 @@ from lowdata_baselines.evaluation.weights import Weights, weighted_terms
 from lowdata_baselines.models import screening
 from lowdata_baselines.models.choice import chosen_dynamics, require_few_measurements
 from lowdata_baselines.models.posterior import Dynamics
+from lowdata_baselines.models.tabular import Tabular, pairs_of
 from lowdata_gym.core import Actor, LowDataError, Policy, columns
 from lowdata_gym.core.seeds import draw_seed
 
@@ -42,13 +43,18 @@ class Check(NamedTuple):
 class Analysis:
     """The values of some policies. The last `rough` of them get no uncertainty.
 
+    With `by_table`, a model of the state is the table of counts, however thin.
+
     Attributes:
         terms: Each one's estimate.
         effective_subjects: For each, how many subjects followed it in effect; None where it has no weights.
     """
 
-    def __init__(self, log: Log, policies: Sequence[Policy], rng: np.random.Generator, rough: int = 0) -> None:
-        self._log, self._rng, self._first_rough = log, rng, len(policies) - rough
+    def __init__(
+        self, log: Log, policies: Sequence[Policy], rng: np.random.Generator, rough: int = 0, by_table: bool = False
+    ) -> None:
+        self._log, self._rng, self._by_table = log, rng, by_table
+        self._first_rough = len(policies) - rough
         problem = log.problem
         require_few_measurements(log.distance)
         self._actors = [None if is_logged(policy) else Actor.of(policy, problem, rng) for policy in policies]
@@ -73,7 +79,11 @@ class Analysis:
         can_regress = method.can_regress(log)
         if not actors or (can_regress and not method.is_worth_simulating(log, followed)):
             return [[(1, part)] for part in self._regressed]
-        dynamics, seed = chosen_dynamics(log.data, log.distance, actors, self._rng), draw_seed(self._rng)
+        if self._by_table:
+            dynamics: Dynamics = Tabular(log.data, log.distance, pairs_of(log.distance), self._rng)
+        else:
+            dynamics = chosen_dynamics(log.data, log.distance, actors, self._rng)
+        seed = draw_seed(self._rng)
         is_markov = not log.has_subjects or not screening.past_matters(
             log.data, log.problem, log.subjects, log.history, dynamics, self._rng
         )

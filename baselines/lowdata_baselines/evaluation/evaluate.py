@@ -92,7 +92,7 @@ def compare(
 
 
 class Evaluations:
-    """The answers about some policies, by their numbers, from one fit. The last `rough` have only `values`."""
+    """The answers about some policies, by their numbers, from one fit. `Analysis` explains `rough` and `by_table`."""
 
     def __init__(
         self,
@@ -102,10 +102,13 @@ class Evaluations:
         level: float,
         rng: np.random.Generator | None,
         rough: int = 0,
+        by_table: bool = False,
     ) -> None:
         self._level, self._log = as_level(level), Log(data, problem, in_stretches=True)
         with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
-            self._analysis = Analysis(self._log, policies, np.random.default_rng(0 if rng is None else rng), rough)
+            self._analysis = Analysis(
+                self._log, policies, np.random.default_rng(0 if rng is None else rng), rough, by_table
+            )
         self.values = list(map(self._analysis.value, range(len(policies))))
         self.evaluation = functools.cache(self._evaluation)
 

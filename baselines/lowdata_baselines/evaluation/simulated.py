@@ -17,6 +17,7 @@ _FEWEST_PATHS, _MOST_PATHS = 200, 20_000  # 200 returns give a steady 5% quantil
 # The fewest and the most under each posterior sample. A table's steps are cheap, and its draws are stratified so well
 # that with few paths, too much of its posterior's variance would be put down to chance.
 _PATHS_A_SAMPLE, _PATHS_IN_A_TABLE = (4, 40), (4, 200)
+_ROUGH_STEPS = 150_000
 _MORE = 8  # if Monte Carlo error is above an eighth of the posterior variance, eight times the paths are run
 _FEWEST_REPLICATES, _FEW_REPLICATES = 7, 2.0  # a variance from so few is doubled, in place of Student's quantile
 _MOST_STARTS_A_PATH = 5  # up to this, paths are added so that every start has its own
@@ -45,7 +46,7 @@ class Simulated:
 
         paths = _paths(dynamics.budget, problem)
         if is_rough:
-            self._rollouts = rollouts(paths)
+            self._rollouts = rollouts(_paths(min(dynamics.budget, _ROUGH_STEPS), problem))
         else:
             limits = _PATHS_A_SAMPLE if dynamics.generalises else _PATHS_IN_A_TABLE
             each = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *limits))

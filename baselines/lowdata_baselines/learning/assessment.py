@@ -15,7 +15,7 @@ import numpy as np
 from lowdata_baselines.evaluation.evaluate import Evaluations
 from lowdata_baselines.evaluation.log import Log
 from lowdata_baselines.learning.cloning import behaviour_cloning
-from lowdata_baselines.learning.improvement import improved
+from lowdata_baselines.learning.improvement import fits_a_table, improved
 from lowdata_baselines.learning.policy import Assessment, LearntPolicy
 from lowdata_gym.core import Array, Estimate, LowDataError, Policy, Problem, Transitions
 from lowdata_gym.core.estimate import LEVEL, standard_error
@@ -39,8 +39,10 @@ def assessed(
     folds = _by_subject(log, rng) if has_subjects else np.arange(len(data)) * FOLDS * _STRETCHES // len(data) % FOLDS
     usual: Policy = "logged" if has_subjects else behaviour_cloning(data, problem, rng=rng)
 
+    by_table = fits_a_table(log)  # a model would smooth away the very peaks that a policy from the table seeks
+
     def evaluated(rows: Transitions, policies: list[Policy], rough: int) -> Evaluations:
-        return Evaluations(rows, problem, policies, LEVEL, np.random.default_rng(seed), rough)
+        return Evaluations(rows, problem, policies, LEVEL, np.random.default_rng(seed), rough, by_table)
 
     others, flattered, luck = [], np.zeros(FOLDS), np.zeros(FOLDS)
     for fold in range(FOLDS):

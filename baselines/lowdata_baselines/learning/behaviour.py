@@ -14,6 +14,9 @@ from lowdata_gym.core import Array, Column, Transitions, columns, split
 
 type Fit = Callable[[Array], Array]
 
+NEVER = 0.05
+"""An action that is taken so rarely in a state, as a share of evenly, is not open there."""
+_NEIGHBOURHOOD = 80  # rows
 _FOLDS, _TREES_COMPARED = 3, 6
 _MOST_COMPARED, _MOST_FITTED = 3000, 20_000  # rows, which bounds the cost
 _SMALLEST_NODES = (np.inf, 400, 120, 40, 12, 2)  # the rows that a node needs for a cut, from the plainest fit on
@@ -92,13 +95,16 @@ class Behaviour:
         constant, *trees = (grown.pruned(rows).predict for rows in _SMALLEST_NODES)
         strengths = _STRENGTHS if self._menu.choices is not None else _STRENGTHS[-1:]
         linear = [
-            self._linear(features, decisions, strength) if only in (None, place) else constant
+            self._linear(features, decisions, strength, grown.pruned(_NEIGHBOURHOOD))
+            if only in (None, place)
+            else constant
             for place, strength in enumerate(strengths, 1)
         ]
         fits: list[Fit] = [constant, *linear, *trees]
         return fits if only is None else [fits[only]]
 
-    def _linear(self, features: Array, decisions: Array, strength: float) -> Fit:
+    def _linear(self, features: Array, decisions: Array, strength: float, near: Trees) -> Fit:
+        """A logistic rule gives every action some chance, so it is kept to those that the rows `near` a state took."""
         from sklearn.linear_model import LogisticRegression, Ridge
 
         centre, scales = features.mean(axis=0), np.array([spread(column) for column in features.T])
@@ -117,4 +123,10 @@ class Behaviour:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a fit that has not converged loses the comparison
             logistic = LogisticRegression(C=strength, max_iter=60).fit(inputs(features), taken)
-        return lambda lines: logistic.predict_proba(inputs(lines)) @ each[logistic.classes_]
+
+        def chances(lines: Array) -> Array:
+            is_taken = near.predict(lines) > NEVER / len(each)
+            found = (logistic.predict_proba(inputs(lines)) @ each[logistic.classes_] + 1e-12) * is_taken
+            return np.asarray(found / found.sum(axis=1, keepdims=True))
+
+        return chances

@@ -64,7 +64,7 @@ def _in_a_model(log: Log, menu: Menu, behaviour: Behaviour, rng: np.random.Gener
     data, distance = log.data, log.distance
     if menu.choices is None:
         return explored(log, smooth_dynamics(data, distance, [], rng), menu, behaviour, rng)
-    dynamics = None if _fits_a_table(log) else chosen_dynamics(data, distance, [], rng)
+    dynamics = None if fits_a_table(log) else chosen_dynamics(data, distance, [], rng)
     if isinstance(dynamics, Smooth):
         return explored(log, dynamics, menu, behaviour, rng)
     if isinstance(dynamics, Factored):
@@ -72,7 +72,8 @@ def _in_a_model(log: Log, menu: Menu, behaviour: Behaviour, rng: np.random.Gener
     return planned(outcomes.counted(data, menu), menu, behaviour, is_table=True)
 
 
-def _fits_a_table(log: Log) -> bool:
+def fits_a_table(log: Log) -> bool:
+    """Whether states are discrete, and few for the rows."""
     if len(log.distance.scales):
         return False
     states = math.prod(

@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdata_baselines.evaluation.log import Log
 from lowdata_baselines.evaluation.sequential import Regression, Stage
-from lowdata_baselines.learning.behaviour import Behaviour
+from lowdata_baselines.learning.behaviour import NEVER, Behaviour
 from lowdata_baselines.learning.caution import Options
 from lowdata_baselines.learning.induction import Lesson
 from lowdata_baselines.learning.menu import Menu, grid
@@ -16,7 +16,6 @@ from lowdata_baselines.models.history import History
 from lowdata_gym.core import Array, Column, columns
 
 _STATES_IN_ALL, _FEWEST_STATES, _MOST_STATES = 9000, 300, 1500
-_NEVER = 0.05  # an action that the behaviour takes so rarely in a state, as a share of evenly, is not open there
 _REACH = 1.75  # amounts are tried so many deviations from the behaviour's, which spans a uniform draw
 
 
@@ -35,7 +34,7 @@ def regressed(log: Log, menu: Menu, behaviour: Behaviour, rng: np.random.Generat
         codes = np.array([history.coded(menu.actions(lines)) for lines in tried.swapaxes(0, 1)])
         gains, errors = _gains(history, stage, states, codes, options.behaviour)
         errors *= max(behaviour.wariness, 1)
-        return menu.allowed(t, options.improved(gains, errors, logged > _NEVER / len(codes))[0], states)
+        return menu.allowed(t, options.improved(gains, errors, logged > NEVER / len(codes))[0], states)
 
     def chosen(t: int, stage: Stage, states: Column) -> Array:
         decisions = decide(t, stage, states)
