@@ -1,9 +1,8 @@
 """How well `lb.learn` learns: `python perf/learning_accuracy.py TOPIC [DATASETS]` prints a Markdown table.
 
-The topics are pendulum, river, safety, hiv, intervals and nothing. None of the seeds was used in developing it.
+The topics are pendulum, river, rivals, safety, hiv, intervals and nothing. None of the seeds was used in developing it.
 """
 
-import itertools
 import sys
 from functools import partial
 
@@ -18,6 +17,7 @@ from random_trials import RandomTrial
 
 FIRST_SEED = 10_000
 RIVER = "LowData/WetChicken-v0"
+SLOW = "Sepsis, 1,000 mixed rows"  # which gets a tenth of the datasets
 LONG_ENOUGH = 200  # steps of the river, whose value is then the endless one to 0.002
 
 
@@ -50,24 +50,26 @@ def one_trajectory(steps, seed):
     return ld.record(gym.make(RIVER, horizon=steps), steps, policy=usual, seed=seed).replace(probabilities=None)
 
 
-def endless(learner, steps, seed):
-    env = gym.make(RIVER, horizon=LONG_ENOUGH)
-    return ld.exact_value(env, learner(one_trajectory(steps, seed), ld.Problem.of(env)))
+def endless(learners, steps, seed):
+    env, data = gym.make(RIVER, horizon=LONG_ENOUGH), one_trajectory(steps, seed)
+    return [ld.exact_value(env, learner(data, ld.Problem.of(env))) for learner in learners]
+
+
+def on_the_river(learners, datasets):
+    """The mean, and that of the worst 5% and 1%."""
+    found = [np.sort(over(partial(endless, [*learners.values()], n), datasets), axis=0) for n in (100, 1000, 5000)]
+    for name, by_size in zip(learners, np.transpose(found, (2, 0, 1)), strict=True):
+        row(name, *(" / ".join(f"{each[: -(-datasets // k)].mean():.1f}" for k in (1, 20, 100)) for each in by_size))
 
 
 def river(datasets=200):
-    """The mean, and that of the worst 5% and 1%. SPIBB is given the behaviour."""
+    on_the_river({"`learn`": lb.learn}, datasets)
+
+
+def rivals(datasets=200):
     told = partial(lb.spibb, behaviour=ld.domain("wet-chicken").policies["medium"])
-    learners = {
-        "`learn`": lb.learn,
-        "RaMDP": lb.ramdp,
-        "SPIBB": told,
-        "Lower SPIBB": partial(told, lower=True),
-        "Lower Soft-SPIBB": partial(told, lower=True, soft=True),
-    }
-    for name, learner in learners.items():
-        found = [np.sort(over(partial(endless, learner, steps), datasets)) for steps in (100, 1000, 5000)]
-        row(name, *(" / ".join(f"{each[: -(-datasets // k)].mean():.1f}" for k in (1, 20, 100)) for each in found))
+    lower = {"Lower SPIBB": partial(told, lower=True), "Lower Soft-SPIBB": partial(told, lower=True, soft=True)}
+    on_the_river({"RaMDP": lb.ramdp, "SPIBB": told} | lower, datasets)
 
 
 def earned(name, size, seed):
@@ -123,11 +125,12 @@ def intervals(datasets=200):
         "A random trial each": of_a_trial,
         "Two-stage trial, 240 rows": partial(of_a_task, "two-stage-trial-medium-control", 240),
         "Wet Chicken, 1,000 steps": of_the_river,
-        "Sepsis, 1,000 mixed rows": partial(of_a_task, "sepsis-mixed-control", 1000),
+        SLOW: partial(of_a_task, "sepsis-mixed-control", 1000),
     }
     for name, case in cases.items():
-        coverage, width, bias = over(case, datasets).mean(axis=0)
-        row(name, f"{coverage:.1%}", f"{width:.2g}", f"{bias:.2g}")
+        count = datasets // 10 if name == SLOW else datasets
+        coverage, width, bias = over(case, count).mean(axis=0)
+        row(name, count, f"{coverage:.1%}", f"{width:.2g}", f"{bias:.2g}")
 
 
 def claims(covariates, arms, seed):
@@ -140,7 +143,7 @@ def claims(covariates, arms, seed):
 
 def nothing(datasets=200):
     """How often a gain is claimed where the arms are alike."""
-    for covariates, arms in itertools.product((1, 8), (2, 4)):
+    for covariates, arms in ((1, 2), (8, 4)):
         row(f"{covariates} covariates, {arms} arms", f"{over(partial(claims, covariates, arms), datasets).mean():.1%}")
 
 

@@ -41,7 +41,7 @@ def save_policy(policy: LearntPolicy, path: str | os.PathLike[str], overwrite: b
     }
     with replacing(path, path.with_name(f"{path.name}.partial")) as partial, h5py.File(partial, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, header=json.dumps(header))
-        file["limits"] = menu.limits
+        file.update(limits=menu.limits, closed=menu.closed, gaps=menu.gaps)
         if menu.choices is not None:
             file["choices"] = menu.choices
         for first, trees in policy.periods.items():
@@ -73,7 +73,9 @@ def load_policy(path: str | os.PathLike[str]) -> LearntPolicy:
         states, actions = build_space(header["observation_space"]), build_space(header["action_space"])
         problem = Problem(states, actions, None, header["horizon"], header["discount"], names=_names(header["names"]))
         choices = named(file, "choices") if "choices" in set(file) else None
-        menu = Menu(problem, choices, named(file, "limits"), header["by_stage"])
+        menu = Menu(
+            problem, choices, named(file, "limits"), header["by_stage"], named(file, "closed"), named(file, "gaps")
+        )
         periods = {int(first): _trees(arrays) for first, arrays in named(file, "periods").items()}
         width = columns.line_width(states)
         if 0 not in periods or not all(trees.are_sound(width, menu.limits.shape[2]) for trees in periods.values()):

@@ -9,8 +9,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from lowdata_gym.core.columns import Array, Column, as_lines
+from lowdata_gym.core.columns import Array, Column, Space, as_lines, line_width, members
 from lowdata_gym.core.errors import LowDataError, unknown_name
 
 MISSING = " missing"
@@ -67,6 +68,12 @@ class Names:
         if (place := self._action_places.get(label_key(label))) is None:
             raise unknown_name("action called", label, self.actions)
         return place
+
+    def amount(self, label: str) -> float:
+        """The number that an action's label is, for data whose actions have no labels."""
+        if not self._doses:
+            raise LowDataError(f"The actions here are numbers, and {label!r} is none; load them with labels.")
+        return float(label)
 
     def label_of(self, action: Any) -> Any:
         """Where every label is a number, the label that a number equals. Anything else is returned as it came."""
@@ -130,6 +137,15 @@ class Names:
                 flags = [places[f"{variable}={label}"] for label in self.values[variable]]
                 readers[variable] = partial(_flagged, flags, variable, self.values[variable])
         return readers
+
+
+def state_names(space: Space, names: Names | None) -> tuple[str, ...]:
+    """The name of each number of a state: as given, or else by its key or its place."""
+    if names and names.observations:
+        return names.observations
+    parts = members(space) if isinstance(space, spaces.Dict) else {"state": space}
+    widths = {str(key): line_width(part) for key, part in parts.items()}
+    return tuple(key if width == 1 else f"{key}[{i}]" for key, width in widths.items() for i in range(width))
 
 
 class Row(Mapping[str, Any]):

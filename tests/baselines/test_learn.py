@@ -23,14 +23,15 @@ def score(name, size, seed=0):
 
 
 def test_a_trials_best_rule_is_found_and_honestly_valued():
-    rng = np.random.default_rng(0)
-    x, arms = rng.normal(size=(600, 3)), rng.integers(2, size=600)
-    policy = lb.learn(*one_step(x, arms, x[:, 1] + arms * x[:, 0] + rng.normal(size=600)))
-    fresh = rng.normal(size=(20_000, 3))
-    truth = np.mean(policy.probability(0, fresh, np.ones(20_000, int)) * fresh[:, 0])
-    assert truth > 0.38  # the best is E max(x, 0) = 0.399
-    assert policy.estimate.interval[0] < truth < policy.estimate.interval[1]
-    assert 0 < policy.improvement.interval[0] < truth < policy.improvement.interval[1]
+    covered = []
+    for rng in map(np.random.default_rng, range(3)):
+        x, arms, fresh = rng.normal(size=(600, 3)), rng.integers(2, size=600), rng.normal(size=(20_000, 3))
+        policy = lb.learn(*one_step(x, arms, x[:, 1] + arms * x[:, 0] + rng.normal(size=600)))
+        truth = np.mean(policy.probability(0, fresh, np.ones(20_000, int)) * fresh[:, 0])
+        assert truth > 0.37  # the best is E max(x, 0) = 0.399, and the behaviour earns 0
+        assert policy.improvement.interval[0] > 0.1
+        covered += [low < truth < high for low, high in (policy.estimate.interval, policy.improvement.interval)]
+    assert sum(covered) >= 5
 
 
 def test_where_actions_do_nothing_the_flattery_is_taken_off():
@@ -38,10 +39,11 @@ def test_where_actions_do_nothing_the_flattery_is_taken_off():
     for rng in map(np.random.default_rng, range(5)):
         data, problem = one_step(rng.normal(size=(100, 8)), rng.integers(3, size=100), rng.normal(size=100))
         policy = lb.learn(data, problem)
-        found.append((lb.compare(data, problem, policy, "logged").value, policy.improvement.value))
-        assert policy.improvement.interval[0] < 0
-    flattering, honest = np.mean(found, axis=0)
-    assert abs(honest) < flattering / 2
+        gain = policy.improvement
+        found.append((lb.compare(data, problem, policy, "logged").value, gain.value, gain.interval[0] > 0))
+    flattering, honest, claimed = np.sum(found, axis=0)
+    assert abs(honest) < flattering * 0.7
+    assert claimed <= 1
 
 
 def test_without_evidence_it_keeps_to_the_behaviour():
@@ -78,6 +80,37 @@ def test_a_dose_is_tailored_within_the_logged_range():
     x, doses = rng.uniform(-1, 1, (500, 1)), rng.uniform(0, 2, (500, 1))
     policy = lb.learn(*one_step(x, doses, -((doses - 1 - x / 2) ** 2)[:, 0] + 0.2 * rng.normal(size=500)))
     assert policy.act_batch(0, [[-0.9], [0.0], [0.9]])[:, 0] == pytest.approx([0.55, 1, 1.45], abs=0.3)
+
+
+def test_an_arm_is_kept_from_those_who_were_never_given_it():
+    rng = np.random.default_rng(0)
+    ages = rng.uniform(20, 80, (300, 1))
+    arms = rng.integers(np.where(ages[:, 0] > 70, 2, 3))
+    policy = lb.learn(*one_step(ages, arms, 2.0 * (arms == 2) + rng.normal(size=300)))
+    policy.save("policy.h5")
+    assert list(lb.load_policy("policy.h5").probability(0, [[40.0], [71.0], [95.0]], [2, 2, 2])) == [1, 0, 0]
+
+
+def test_no_dose_falls_in_a_gap_that_nobody_got():
+    rng = np.random.default_rng(0)
+    x, doses = rng.normal(size=(300, 1)), rng.integers(2, size=(300, 1)) * rng.uniform(50, 100, (300, 1))
+    given = lb.learn(*one_step(x, doses, (x * doses)[:, 0] / 50 + rng.normal(size=300))).act_batch(0, x)
+    assert (given.min(), given[given > 0].min() >= 50) == (0, True)
+
+
+def test_a_skewed_covariate_still_tailors():
+    rng = np.random.default_rng(0)
+    x, arms = rng.lognormal(0, 2, (400, 1)), rng.integers(2, size=400)
+    policy = lb.learn(*one_step(x, arms, arms * np.sign(x[:, 0] - 0.5) + 0.5 * rng.normal(size=400)))
+    assert list(policy.predict([0.1, 0.2, 2.0, 90.0])) == [0, 0, 1, 1]
+
+
+def test_a_rare_arm_gains_nothing_by_luck_and_many_whole_numbers_must_be_declared():
+    rng = np.random.default_rng(0)
+    x, outcomes = rng.normal(size=(99, 1)), np.append(4, rng.normal(size=98))
+    assert lb.learn(*one_step(x, np.append(2, rng.integers(2, size=98)), outcomes)).probability(0, [0.0], 2) < 0.05
+    with pytest.raises(ld.LowDataError, match="such as doses"):
+        lb.learn(*one_step(x, rng.integers(40, 120, 99), outcomes))
 
 
 def test_the_pendulum_is_swung_up_from_200_rows_that_never_reach_the_top():

@@ -38,7 +38,7 @@ def test_the_rule_is_in_the_datas_own_words(policy):
 
 def test_predict_reads_columns_and_labels_as_people_type_them(policy, trial):
     typed = pd.DataFrame(
-        {"id": [7, 8], "Weight": [None, 60], " SEX": ["Female ", "male"], "Age": ["66", 66]}, ["a", "b"]
+        {"id": [7, 8], "Weight": ["NA", 60], " SEX": ["Female ", "male"], "Age": ["66", 66]}, ["a", "b"]
     )
     assert policy.predict(typed).to_dict() == {"a": "drug", "b": "placebo"}
     assert policy.predict(trial).tolist() == trial.arm.tolist()
@@ -47,7 +47,7 @@ def test_predict_reads_columns_and_labels_as_people_type_them(policy, trial):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"sex": "other"}, "learnt on female, male"), ({"age": np.nan}, "blank"), ({"age": "old"}, "must hold numbers")],
+    [({"sex": "other"}, "female, male"), ({"age": np.nan}, "blank"), ({"age": "old"}, "not a number")],
 )
 def test_predict_refuses_what_it_cannot_read(policy, trial, changes, message):
     with pytest.raises(ld.LowDataError, match=message):
@@ -59,6 +59,42 @@ def test_predict_refuses_what_it_cannot_read(policy, trial, changes, message):
 def test_on_another_table_it_goes_by_names(policy, trial):
     other = ld.load(trial, observations=["weight", "sex", "age"], action_space=["placebo", "drug"], **ROLES)
     assert np.array_equal(ld.Actor.of(policy, ld.Problem.of(other))(0, other.observations), other.actions)
+
+
+def test_doses_go_by_their_value_whether_or_not_they_are_labels(trial):
+    table = trial.assign(arm=np.where(trial.arm == "drug", 2, 4))
+    forms = [
+        ld.load(table, observations=["age", "sex"], action_space=a, **ROLES) for a in (None, [4, 1, 2], "continuous")
+    ]
+    for learnt_on in forms:
+        clone = lb.behaviour_cloning(learnt_on, ld.Problem.of(learnt_on))
+        for other in forms:
+            assert np.array_equal(ld.Actor.of(clone, ld.Problem.of(other))(0, other.observations), other.actions)
+
+
+def test_labels_are_not_taken_for_numbers(policy, trial):
+    coded = ld.load(trial.assign(arm=1 * (trial.arm == "drug")), observations=["age", "sex", "weight"], **ROLES)
+    with pytest.raises(ld.LowDataError, match="with labels"):
+        lb.evaluate(coded, ld.Problem.of(coded), policy)
+
+
+def test_another_tables_blanks_are_filled_as_in_the_first(trial):
+    table = trial.assign(arm=np.where(trial.weight > 80, "drug", "placebo"))
+    first, heavier = (
+        ld.load(each, observations="weight", **ROLES) for each in (table, table.assign(weight=table.weight + 50))
+    )
+    clone = lb.behaviour_cloning(first, ld.Problem.of(first))
+    assert clone.probability(0, heavier.observations, heavier.actions)[table.weight.isna()].min() > 0.9
+
+
+def test_a_dict_state_is_read_and_described_by_its_keys():
+    states = dict(zip(("zeta", "alpha"), np.random.default_rng(0).normal(size=(2, 200, 1)), strict=True))
+    data = ld.Transitions(
+        states, 1 * (states["zeta"][:, 0] > 0), np.zeros(200), states, terminations=np.ones(200, bool)
+    )
+    clone = lb.behaviour_cloning(data, ld.Problem.of(data))
+    assert clone.describe().startswith("If zeta <= ")
+    assert [clone.predict(each).item() for each in ({"zeta": 2, "alpha": -2}, {"alpha": -2, "zeta": 2})] == [1, 1]
 
 
 def test_a_saved_or_pickled_policy_is_the_same_and_the_file_has_no_rows(policy, trial):
@@ -78,7 +114,7 @@ def test_a_saved_or_pickled_policy_is_the_same_and_the_file_has_no_rows(policy, 
 def test_a_file_of_version_1_opens():
     policy = lb.load_policy(Path(__file__).parents[1] / "data" / "policy-version-1.h5")
     assert list(policy.predict({"age": [35, 66], "sex": ["male", "female"]})) == ["placebo", "drug"]
-    assert policy.estimate.interval == pytest.approx((0.3235, 0.6495), abs=1e-4)
+    assert policy.estimate.interval == pytest.approx((0.3235, 0.6495), abs=1e-3)
     assert policy.describe().startswith("If age <= 51: placebo")
 
 

@@ -24,7 +24,6 @@ from lowdata_gym.core import Array, Column, columns
 
 POSTERIOR_DRAWS, NOISE_DRAWS = 4, 4
 _KAPPA, _KAPPA_WITH_NOISE = 0.3, 0.6
-_NOVEL = 1.0  # in deviations of a step's noise
 _SMOOTHED_OVER = 24  # anchors, whose gains are averaged where each has only a few draws of the noise
 _EACH_ITS_OWN, _REFRESHED = 8, 4  # the errors change slowly, so after the last steps they are found only so often
 
@@ -61,7 +60,7 @@ class Anchors:
         menu, count = self._menu, columns.length(states)
         lines = np.tile(menu.tried(), (count, 1, 1))
         if menu.choices is None:
-            lines = np.concatenate([lines, self._behaviour.at_any_stage(states)[:, None]], axis=1)
+            lines = np.concatenate([lines, menu.amounts(-1, self._behaviour.at_any_stage(states))[:, None]], axis=1)
         rows = np.arange(count).repeat(lines.shape[1])
         asked = columns.take(states, rows), menu.actions(lines.reshape(len(rows), -1))
         uniforms = rng.random((count, UNIFORMS))[rows]
@@ -88,21 +87,19 @@ class Anchors:
         penalties, errors = np.zeros((2, *novelty.shape))
 
         def backup(t: int, values: Array) -> tuple[Array, Array]:
-            options = Options(usual, lines)
+            options, offered = Options(usual, lines), None
             if menu.choices is not None:
                 options = Options(behaviour(t, states) if behaviour.uses_time else menu.allowed(t, usual, states))
+                offered = menu.offered(t, states)
             q = mean(values)
             level = q.mean(axis=1, keepdims=True)
             if (left := problem.horizon - t) <= _EACH_ITS_OWN or left % _REFRESHED == 0:
                 spreads = _spread(sampled, values, smoothing, options)
                 chance = _spread(noisy, values, smoothing, options)[1] / np.sqrt(len(noisy)) if len(noisy) > 1 else 0
-                noise = np.sqrt(np.mean([(draw(values) - q) ** 2 for draw in noisy]))
-                unknown = _NOVEL * novelty * noise
+                unknown = novelty * np.sqrt(np.mean([(draw(values) - q) ** 2 for draw in noisy]))
                 penalties[:] = kappa * np.hypot(spreads[0], unknown)
                 errors[:] = np.sqrt(spreads[1] ** 2 + chance**2 + (unknown - unknown.min(axis=1, keepdims=True)) ** 2)
-            return options.improved(
-                level + smoothing @ (q - level) - penalties, behaviour.wariness * errors, menu.offered(t)
-            )
+            return options.improved(level + smoothing @ (q - level) - penalties, behaviour.wariness * errors, offered)
 
         return induction(menu, states, backup)
 

@@ -24,7 +24,7 @@ FOLDS = 4
 _FEWEST_SUBJECTS = 12  # with fewer, stretches of the episodes are held out, and the behaviour is fitted
 _STRETCHES = 3  # in each fold
 _FEWEST_ROWS = 12
-_CHOICE = 1.2  # a gain's lower margin is so much longer, as a learner may find a gain in either direction
+_CHOICE = 1.35  # a gain's lower margin is so much longer, as a learner may find a gain in either direction
 _TOO_LITTLE, _TOO_MUCH = 0.5, 1.0  # the shares of itself by which the optimism may be off, beside its standard error
 
 
@@ -63,6 +63,8 @@ def assessed(
     against = () if has_subjects else ("With so few episodes, the gain is on a clone of the logged behaviour.",)
     if advance:
         advance("judged on all rows")
+    if len(policy.menu.tried()) == 1:  # with nothing to choose, the policy is the behaviour
+        return Assessment(_corrected(value, 0 * terms, 1, (low, high), value.notes), Estimate(0.0, None, (0.0, 0.0)))
     return Assessment(
         _corrected(value, terms, 1, (low, high), (*value.notes, note)),
         _corrected(gain, terms, _CHOICE, (low - high, high - low), (*value.notes, note, *against)),

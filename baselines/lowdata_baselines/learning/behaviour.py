@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from lowdata_gym.core import Array, Column, Transitions, columns, split
 
 type Fit = Callable[[Array], Array]
 
-NEVER = 0.05
-"""An action that is taken so rarely in a state, as a share of evenly, is not open there."""
 _NEIGHBOURHOOD = 80  # rows
 _FOLDS, _TREES_COMPARED = 3, 6
 _MOST_COMPARED, _MOST_FITTED = 3000, 20_000  # rows, which bounds the cost
@@ -34,7 +33,6 @@ class Behaviour:
     Attributes:
         uses_time: Whether it depends on the stage.
         narrowness: The share of the decisions' variance that it explains on held-out rows; 0 for random actions.
-        deviations: How far each number of a logged decision is from it, as a root mean square.
     """
 
     def __init__(self, data: Transitions, menu: Menu, rng: np.random.Generator, may_use_time: bool = True) -> None:
@@ -58,7 +56,7 @@ class Behaviour:
                 best = place
         self._fit = self._fits(self._features(stages, states), self._decisions, only=best)[0]
         self.narrowness = float(1 - errors[best] / errors[0]) if errors[0] else 1.0
-        self.deviations = self._decisions.std(axis=0) * np.sqrt(1 - self.narrowness)
+        self._rows = self._features(stages, states)
 
     def __call__(self, t: int, states: Column) -> Array:
         decisions = self._fit(self._features(np.full(columns.length(states), t), states))
@@ -68,6 +66,15 @@ class Behaviour:
     def wariness(self) -> float:
         """What the error of a gain is multiplied by. Chosen actions are likely to be good, and random ones are not."""
         return _LEAST_WARINESS + _MORE_WARINESS * self.narrowness
+
+    def deviations(self, t: int, states: Column) -> Array:
+        """How far logged decisions near each state are from the fitted ones, as a root mean square."""
+        return np.sqrt(self._squares.predict(self._features(np.full(columns.length(states), t), states)).clip(0))
+
+    @cached_property
+    def _squares(self) -> Trees:
+        squares = (self._decisions - self._fit(self._rows)) ** 2
+        return Trees.fitted(self._rows, squares, self._rng, 2 * _TREES_COMPARED).pruned(_NEIGHBOURHOOD)
 
     def at_any_stage(self, states: Column) -> Array:
         """The decisions, whatever a stage offers. They are the first stage's, if that matters."""
@@ -95,16 +102,13 @@ class Behaviour:
         constant, *trees = (grown.pruned(rows).predict for rows in _SMALLEST_NODES)
         strengths = _STRENGTHS if self._menu.choices is not None else _STRENGTHS[-1:]
         linear = [
-            self._linear(features, decisions, strength, grown.pruned(_NEIGHBOURHOOD))
-            if only in (None, place)
-            else constant
+            self._linear(features, decisions, strength) if only in (None, place) else constant
             for place, strength in enumerate(strengths, 1)
         ]
         fits: list[Fit] = [constant, *linear, *trees]
         return fits if only is None else [fits[only]]
 
-    def _linear(self, features: Array, decisions: Array, strength: float, near: Trees) -> Fit:
-        """A logistic rule gives every action some chance, so it is kept to those that the rows `near` a state took."""
+    def _linear(self, features: Array, decisions: Array, strength: float) -> Fit:
         from sklearn.linear_model import LogisticRegression, Ridge
 
         centre, scales = features.mean(axis=0), np.array([spread(column) for column in features.T])
@@ -123,10 +127,4 @@ class Behaviour:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a fit that has not converged loses the comparison
             logistic = LogisticRegression(C=strength, max_iter=60).fit(inputs(features), taken)
-
-        def chances(lines: Array) -> Array:
-            is_taken = near.predict(lines) > NEVER / len(each)
-            found = (logistic.predict_proba(inputs(lines)) @ each[logistic.classes_] + 1e-12) * is_taken
-            return np.asarray(found / found.sum(axis=1, keepdims=True))
-
-        return chances
+        return lambda lines: logistic.predict_proba(inputs(lines)) @ each[logistic.classes_]

@@ -29,7 +29,7 @@ class Options(NamedTuple):
             return self.logged
         return np.tile(np.eye(self.amounts.shape[1])[-1], (len(self.logged), 1))
 
-    def improved(self, q: Array, errors: Array, allowed: Array) -> tuple[Array, Array]:
+    def improved(self, q: Array, errors: Array, allowed: Array | None) -> tuple[Array, Array]:
         """The decisions, and their values, under π = (1 - g) b + g [a = a*].
 
         a* has the best lower bound on its gain, and g rises with the z-score of that gain. For continuous actions, g
@@ -38,14 +38,16 @@ class Options(NamedTuple):
         Args:
             q: The value of each option in each state.
             errors: The standard error of each gain, Q(s, a) - Σ b Q.
-            allowed: The discrete actions that a* may be.
+            allowed: The options that a* may be, or None for all.
         """
         behaviour, states = self.behaviour, np.arange(len(q))
         gains = q - (behaviour * q).sum(axis=1, keepdims=True)
         errors = errors + _TIE * np.abs(q).max(axis=1, keepdims=True) + 1e-300
         bounds = gains - DOUBT * errors
-        best = (bounds if self.amounts is not None else np.where(allowed, bounds, -np.inf)).argmax(axis=1)
-        shares = np.clip((gains[states, best] / errors[states, best] - DOUBT) / (SURE - DOUBT), 0, 1)
+        if allowed is not None:
+            bounds = np.where(allowed, bounds, -np.inf)
+        best = bounds.argmax(axis=1)
+        shares = np.clip(bounds[states, best] / errors[states, best] / (SURE - DOUBT), 0, 1)
         if self.amounts is not None:
             chosen = np.where(shares > 0.5, best, -1)
             return self.amounts[states, chosen], q[states, chosen]

@@ -30,7 +30,7 @@ def behaviour_cloning(data: Transitions, problem: Problem, *, rng: np.random.Gen
         'paddle back'
     """
     problem, rng = checked(data, problem), np.random.default_rng(0 if rng is None else rng)
-    menu = Menu.of(data, problem, by_stage=stages_differ(problem))
+    menu = Menu.of(data, problem, by_stage=stages_differ(problem) or problem.horizon == 1)
     with threadpool_limits(1, "blas"):
         behaviour = Behaviour(data, menu, rng)
         stages = range(min(data.timesteps.max() + 1, problem.horizon) if behaviour.uses_time else 1)

@@ -32,6 +32,10 @@ class Counted:
         """The mean of r + γ V(s') over each pair's rows; 0 where there are none."""
         return self.outcomes.mean(self.outcomes.returns(values))
 
+    def offered(self, t: int) -> Array:
+        """Whether a step offers each action in each state."""
+        return self.menu.offered(t, self.outcomes.states)
+
     def behaviour(self, policy: Policy | None) -> Callable[[int], Array]:
         """b at each step: a given policy's probabilities, or each state's frequencies."""
         menu, states, counts = self.menu, self.outcomes.states, self.outcomes.counts

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from gymnasium import spaces
 from threadpoolctl import threadpool_limits
 
 from lowdata_baselines.evaluation import method
@@ -12,7 +13,7 @@ from lowdata_baselines.learning.behaviour import Behaviour
 from lowdata_baselines.learning.exploration import explored
 from lowdata_baselines.learning.finite_planning import planned
 from lowdata_baselines.learning.induction import Lesson
-from lowdata_baselines.learning.menu import Menu
+from lowdata_baselines.learning.menu import MOST_DOSES, Menu
 from lowdata_baselines.learning.policy import LearntPolicy
 from lowdata_baselines.learning.q_learning import regressed
 from lowdata_baselines.models import screening
@@ -40,9 +41,21 @@ def improved(data: Transitions, problem: Problem, rng: np.random.Generator) -> L
     with threadpool_limits(1, "blas"):  # its matrices are small, and results must not depend on the cores
         is_trial = _is_trial(log)
         menu = Menu.of(log.data, log.problem, by_stage=is_trial)
+        if is_trial:
+            _require_few_arms(data, menu)
         behaviour = Behaviour(log.data, menu, rng, may_use_time=is_trial or menu.choices is not None)
         lessons = regressed(log, menu, behaviour, rng) if is_trial else _in_a_model(log, menu, behaviour, rng)
         return LearntPolicy.distilled(data, menu, lessons, rng)
+
+
+def _require_few_arms(data: Transitions, menu: Menu) -> None:
+    """Whole numbers in a log are taken for choices, and many of them are more likely to be doses."""
+    is_guessed = data.problem is None and not data.action_labels and isinstance(data.action_space, spaces.Discrete)
+    if is_guessed and (count := len(menu.tried())) > MOST_DOSES:
+        raise LowDataError(
+            f"The actions are {count} different whole numbers. If they are amounts, such as doses, load them with "
+            "action_space='continuous'; if they are separate choices, list them in action_space=[labels]."
+        )
 
 
 def _is_trial(log: Log) -> bool:

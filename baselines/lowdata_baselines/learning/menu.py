@@ -1,17 +1,18 @@
 """The actions that a learnt policy may take, and its decisions as numbers that can be averaged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_baselines.learning.states import different
+from lowdata_baselines.learning.states import different, features_of
+from lowdata_baselines.learning.support import closed_boxes, gaps
 from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_baselines.neighbours.distance import distinct
 from lowdata_gym.core import Array, Column, NotApplicable, Problem, Transitions, columns
 from lowdata_gym.core.distributions import Categorical, Certain, Distribution
 
-_MOST_DOSES, _ROWS_A_DOSE = 12, 3  # amounts that recur so are the only ones that exist
+MOST_DOSES, _ROWS_A_DOSE = 12, 3  # amounts that recur so are the only ones that exist
 _LEVELS = {1: 9, 2: 5, 3: 3}  # on each axis of the grid of amounts
 _MOST_AMOUNTS = 32  # that are tried on more axes
 _BY_CHANCE = 0.01  # an action was not offered at a stage if chance would leave it out less often than this
@@ -28,12 +29,16 @@ class Menu:
         choices: The distinct logged actions, each as a flat line; None if they are continuous.
         limits: For each stage, the least and the most that each number of a decision may be; then those for any.
         by_stage: Whether each stage is a decision of its own, so that there is none past the horizon.
+        closed: Boxes (low, high] of the choice's place, the stage and the state's features, where it is not offered.
+        gaps: Stretches of amounts that are not offered: the axis and the two ends of each.
     """
 
     problem: Problem
     choices: Array | None
     limits: Array
     by_stage: bool
+    closed: Array = field(default_factory=lambda: np.zeros((0, 2, 0)))
+    gaps: Array = field(default_factory=lambda: np.zeros((0, 3)))
 
     @staticmethod
     def of(data: Transitions, problem: Problem, by_stage: bool) -> Menu:
@@ -43,7 +48,7 @@ class Menu:
             raise NotApplicable(f"This learner takes Box or discrete actions, not {space}; flatten them.")
         choices = distinct(_lines(data.actions))[0]
         is_whole = not isinstance(space, spaces.Box) or space.low.dtype.kind != "f"
-        is_finite = is_whole or len(choices) <= min(_MOST_DOSES, max(len(data) // _ROWS_A_DOSE, 1))
+        is_finite = is_whole or len(choices) <= min(MOST_DOSES, max(len(data) // _ROWS_A_DOSE, 1))
         menu = Menu(problem, choices if is_finite else None, np.zeros(0), by_stage)
         decisions, decided = menu.decisions(data.actions), menu.decided(data.timesteps, data.observations)
         overall = [decisions.min(axis=0) * (not is_finite), decisions.max(axis=0)]
@@ -57,7 +62,18 @@ class Menu:
                 limits[t] = own.min(axis=0) * (not is_finite), own.max(axis=0)
             elif is_finite and 2 * variety[t] > np.mean(variety):  # a start of its own calls for actions of its own
                 limits[t, 1] = own.any(axis=0) | ((1 - decisions.mean(axis=0)) ** len(own) > _BY_CHANCE)
-        return Menu(problem, menu.choices, limits, by_stage)
+        menu = replace(menu, limits=limits)
+        if not is_finite:
+            return replace(menu, gaps=gaps(decisions))
+        return replace(menu, closed=menu._closed(data, decisions, decided)) if by_stage else menu
+
+    def _closed(self, data: Transitions, decisions: Array, decided: Array) -> Array:
+        lines = np.column_stack([data.timesteps, features_of(self.problem.observation_space, data.observations)])
+        boxes = []
+        for place, taken in enumerate(decisions.T > 0):
+            rows = decided & (self.limits[data.timesteps.clip(max=len(self.limits) - 1), 1, place] > 0)
+            boxes += [np.c_[[place - 1, place], box] for box in closed_boxes(lines[rows], taken[rows])]
+        return np.reshape(boxes, (-1, 2, 1 + lines.shape[1]))
 
     def decisions(self, actions: Column) -> Array:
         """Those of taking some actions. One that is not among the choices has no probability."""
@@ -84,20 +100,36 @@ class Menu:
                 decided[stages == t] = ~names.undecided(t, states[stages == t])[0]
         return decided
 
-    def offered(self, t: int) -> Array:
-        """Whether a stage offers each choice."""
-        return np.asarray(self.limits_at(t)[1] > 0)
+    def offered(self, t: int, states: Column) -> Array:
+        """Whether a stage offers each choice in each state. Where it would offer none, it offers all that it has."""
+        staged = np.tile(self.limits_at(t)[1] > 0, (columns.length(states), 1))
+        if not len(self.closed):
+            return staged
+        lines = np.column_stack([np.full(len(staged), t), features_of(self.problem.observation_space, states)])
+        offered = staged.copy()
+        for low, high in self.closed:
+            offered[:, int(high[0])] &= ~((low[1:] < lines) & (lines <= high[1:])).all(axis=1)
+        return np.where(offered.any(axis=1, keepdims=True), offered, staged)
+
+    def amounts(self, t: int, wanted: Array) -> Array:
+        """The nearest that a stage offers."""
+        amounts = wanted.clip(*self.limits_at(t))
+        for axis, low, high in self.gaps:
+            own = amounts[..., int(axis)]
+            own[:] = np.where((low < own) & (own < high), np.where(own - low < high - own, low, high), own)
+        return np.asarray(amounts)
 
     def limits_at(self, t: int) -> Array:
         return np.asarray(self.limits[min(t, len(self.limits) - 1)])
 
     def allowed(self, t: int, decisions: Array, states: Column) -> Array:
         """Decisions within what a stage offers. A subject who has none to take goes on with the last action."""
-        low, high = self.limits_at(t)
-        decisions = decisions.clip(low, high)
-        if self.choices is not None:
-            decisions = np.where(decisions > _NEGLIGIBLE, decisions, 0)
-            decisions[~decisions.any(axis=1)] = high
+        if self.choices is None:
+            decisions = self.amounts(t, decisions)
+        else:
+            offered = self.offered(t, states)
+            decisions = np.where(offered & (decisions > _NEGLIGIBLE), decisions, 0)
+            decisions += offered & ~decisions.any(axis=1, keepdims=True)
             decisions /= decisions.sum(axis=1, keepdims=True)
         if (names := self.problem.names) and t in names.repeated_actions:
             undecided, last = names.undecided(t, states)
@@ -106,7 +138,7 @@ class Menu:
 
     def tried(self) -> Array:
         """The flat actions that are worth trying: the choices, or a grid over the logged amounts."""
-        return grid(*self.limits[-1]) if self.choices is None else self.choices
+        return self.amounts(-1, grid(*self.limits[-1])) if self.choices is None else self.choices
 
     def actions(self, lines: Array) -> Array:
         """Flat actions in their space's shape."""

@@ -15,10 +15,11 @@ from lowdata_baselines.learning.induction import Lesson
 from lowdata_baselines.learning.menu import Menu
 from lowdata_baselines.learning.states import every_state, features_of
 from lowdata_baselines.learning.trees import Trees
-from lowdata_gym.core import Array, Column, Estimate, LowDataError, Transitions, columns
+from lowdata_gym.core import Array, Column, Estimate, LowDataError, Problem, Transitions, columns
 from lowdata_gym.core.distributions import Distribution
 from lowdata_gym.core.names import MISSING, Names
 from lowdata_gym.core.policy import KnownPolicy, Law, Setting
+from lowdata_gym.core.problem import as_states
 
 _TREES = 12  # where every state has been taught, one is exact
 
@@ -70,27 +71,51 @@ class LearntPolicy(KnownPolicy):
         if not isinstance(t, Integral) or t < 0 or (self.menu.by_stage and t >= problem.horizon):
             raise LowDataError(f"The policy was learnt for steps 0 to {problem.horizon - 1}, not step {t!r}.")
         first = max(step for step in self.periods if step <= t) if t < problem.horizon else 0
-        states = columns.as_column("The states", states, problem.observation_space)
-        features = features_of(problem.observation_space, states)
-        if not np.isfinite(features).all():
+        states = self._checked(states)
+        return self.menu.allowed(t, self.periods[first].predict(features_of(problem.observation_space, states)), states)
+
+    def _checked(self, given: Column) -> Column:
+        """Some states, with what is marked as missing filled in as it was in the data."""
+        space, names = self.menu.problem.observation_space, self.menu.problem.names
+        states = columns.as_column("The states", given, space)
+        if not np.isfinite(columns.as_lines(states)).all():
             raise LowDataError("A state is NaN or infinite; for a table with blanks, use predict.")
-        return self.menu.allowed(t, self.periods[first].predict(features), states)
+        if isinstance(space, columns.FINITE) and len(states):
+            return as_states("A state", space, states)
+        if names and self.fills:
+            states = np.array(states, float)
+            for name, fill in self.fills.items():
+                states[states[:, names.observations.index(name + MISSING)] > 0.5, names.observations.index(name)] = fill
+        return states
 
     def law(self, setting: Setting) -> Law:
         """The policy among other names, where it reads each covariate and gives each action by its name."""
-        own, theirs, menu = self.menu.problem.names or Names(), setting.names or Names(), self.menu
-        if own.actions and theirs.actions and isinstance(setting.action_space, spaces.Discrete):
-            labels = map(menu.problem.label, menu.tried()[:, 0])
-            numbers = [[setting.action_space.start + theirs.action(label)] for label in labels]
-            menu = replace(menu, choices=np.array(numbers, float))
+        problem = self.menu.problem
+        own, theirs, menu = problem.names or Names(), setting.names or Names(), self._menu_in(setting)
         by_name = own.observations and theirs.observations and replace(own, actions=()) != replace(theirs, actions=())
 
         def distribution(t: int, states: Column) -> Distribution:
             if by_name:
-                states = self._states(theirs.table(t, states), t)
+                states = _read(theirs.table(t, states), problem, t)[1]
             return menu.distribution(self.decisions(t, states))
 
         return distribution
+
+    def _menu_in(self, setting: Setting) -> Menu:
+        """The menu, with each choice as the number that it has in other data."""
+        menu, space, theirs = self.menu, setting.action_space, setting.names
+        own = menu.problem.names or Names()
+        if theirs is None or space is None or own.actions == theirs.actions:
+            return menu
+        if menu.choices is None or menu.choices.shape[1] > 1:
+            raise LowDataError(f"The policy gives {menu.problem.action_space}, and these actions are labels.")
+        actions = list(map(menu.problem.label, menu.choices[:, 0].tolist()))
+        if isinstance(space, spaces.Discrete) and theirs.actions:
+            labels = actions if own.actions else [str(theirs.label_of(action)) for action in actions]
+            numbers = [float(space.start + theirs.action(label)) for label in labels]
+        else:
+            numbers = list(map(own.amount, actions))
+        return replace(menu, problem=replace(menu.problem, action_space=space), choices=np.array(numbers)[:, None])
 
     def predict(self, subjects: Any, t: int = 0) -> Any:
         """The likeliest action for each of some subjects.
@@ -109,19 +134,12 @@ class LearntPolicy(KnownPolicy):
         """
         import pandas as pd
 
-        table = pd.DataFrame([subjects] if _is_one_subject(subjects) else subjects)
-        actions = self.menu.likeliest(self.decisions(t, self._states(table, t)))
+        table, states = _read(subjects, self.menu.problem, t)
+        actions = self.menu.likeliest(self.decisions(t, states))
         actions = actions.reshape(len(table), self.menu.tried().shape[1])
         if actions.shape[1] > 1:
             return pd.DataFrame(actions, table.index)
         return pd.Series(list(map(self.menu.problem.label, actions[:, 0].tolist())), table.index, name="action")
-
-    def _states(self, table: Any, t: int) -> Column:
-        import pandas as pd
-
-        from lowdata_baselines.learning.table_states import states_of
-
-        return states_of(pd.DataFrame(table), self.menu.problem, t, self.fills)
 
     def describe(self) -> str:
         """A short rule in the data's own names, and how closely it follows the policy on the logged states."""
@@ -161,13 +179,15 @@ class LearntPolicy(KnownPolicy):
         save_policy(self, path, overwrite)
 
     def __repr__(self) -> str:
-        return f"LearntPolicy({self.menu.problem.horizon:,} steps, actions {self.menu.problem.action_space})"
+        return f"LearntPolicy(horizon {self.menu.problem.horizon:,}, actions {self.menu.problem.action_space})"
 
 
-def _is_one_subject(given: Any) -> bool:
-    """Whether it is a dict or a Series of single values."""
-    is_named = hasattr(given, "items") and not hasattr(given, "columns")
-    return is_named and all(np.ndim(cell) == 0 for _, cell in given.items())
+def _read(subjects: Any, problem: Problem, t: int) -> tuple[Any, Column]:
+    """Some subjects as a DataFrame, and their states."""
+    from lowdata_gym.data.formats.table.states import as_frame, states_of
+
+    frame = as_frame(subjects)
+    return frame, states_of(frame, problem, t)
 
 
 def _fills(data: Transitions) -> dict[str, float]:

@@ -40,7 +40,7 @@ def ramdp(
         for_ever = least * np.sum(problem.discount ** np.arange(problem.horizon - t))
         unseen = min(for_ever, least) if data.terminations.any() else for_ever
         q = np.where(counts > 0, table.q(values) - penalties, unseen)
-        q[:, ~table.menu.offered(t)] = -np.inf
+        q[~table.offered(t)] = -np.inf
         return np.eye(q.shape[1])[q.argmax(axis=1)], q.max(axis=1)
 
     return table.policy(backup)

@@ -7,7 +7,7 @@ import numpy as np
 
 from lowdata_baselines.learning.menu import Menu
 from lowdata_gym.core import Array, Column, Transitions, columns
-from lowdata_gym.core.names import MISSING, Names
+from lowdata_gym.core.names import MISSING, Names, state_names
 
 _MOST_ROWS, _MOST_LINES = 5000, 6
 _STAGES_APART = 4  # with no more, each stage has a rule of its own
@@ -40,10 +40,8 @@ def logged_decisions(menu: Menu, decide: Callable[[int, Column], Array], data: T
     decisions = np.empty((len(rows), menu.limits.shape[2]))
     for t in np.unique(stages).tolist():
         decisions[stages == t] = decide(t, columns.take(states, stages == t))
-    features = columns.as_lines(states)
-    names = list(problem.names.observations) if problem.names else []
-    names = names or (["state"] if features.shape[1] == 1 else [f"state[{i}]" for i in range(features.shape[1])])
-    return Logged([*names, _STEP], np.column_stack([features, stages]), decisions)
+    names = state_names(problem.observation_space, problem.names)
+    return Logged([*names, _STEP], np.column_stack([columns.as_lines(states), stages]), decisions)
 
 
 def described(menu: Menu, decide: Callable[[int, Column], Array], data: Transitions) -> str:

@@ -58,7 +58,7 @@ def spibb(
         errors = np.sqrt(2 * np.log(2 * counts.size) / counts)
 
     def backup(t: int, values: Array) -> tuple[Array, Array]:
-        q, usual, offered = table.q(values), logged(t), table.menu.offered(t)
+        q, usual, offered = table.q(values), logged(t), table.offered(t)
         if soft:
             policy = _within_budget(usual, q, np.where(offered, errors, np.inf), epsilon, lower)
         else:
