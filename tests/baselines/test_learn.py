@@ -137,7 +137,12 @@ def test_a_linear_system_is_controlled_nearly_as_by_riccatis_equation():
 
 @pytest.mark.parametrize(
     ("name", "size", "seed", "least"),
-    [("sin-system-expert", 1000, 1001, 0.85), ("wet-chicken-medium", 5000, 0, 0.45), ("sepsis-mixed", 1000, 0, 0.5)],
+    [
+        ("sin-system-expert", 1000, 1001, 0.85),
+        ("wet-chicken-medium", 5000, 0, 0.45),
+        ("sepsis-mixed", 1000, 0, 0.5),
+        ("sutton-puddle-expert", 1000, 1000, 0.6),
+    ],
 )
 def test_a_narrow_noisy_log_is_not_made_worse_and_a_broad_one_is_improved(name, size, seed, least):
     assert score(name, size, seed) > least

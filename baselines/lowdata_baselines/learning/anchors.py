@@ -99,7 +99,9 @@ class Anchors:
                 unknown = novelty * np.sqrt(np.mean([(draw(values) - q) ** 2 for draw in noisy]))
                 penalties[:] = kappa * np.hypot(spreads[0], unknown)
                 errors[:] = np.sqrt(spreads[1] ** 2 + chance**2 + (unknown - unknown.min(axis=1, keepdims=True)) ** 2)
-            return options.improved(level + smoothing @ (q - level) - penalties, behaviour.wariness * errors, offered)
+            policy = options.improved(smoothing @ (q - level) + level - penalties, behaviour.wariness * errors, offered)
+            # A neighbour's gain may guide the choice, but counted as value it would pay for ever.
+            return options.decisions(policy), (policy * (q - penalties)).sum(axis=1)
 
         return induction(menu, states, backup)
 

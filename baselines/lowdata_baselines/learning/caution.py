@@ -29,8 +29,8 @@ class Options(NamedTuple):
             return self.logged
         return np.tile(np.eye(self.amounts.shape[1])[-1], (len(self.logged), 1))
 
-    def improved(self, q: Array, errors: Array, allowed: Array | None) -> tuple[Array, Array]:
-        """The decisions, and their values, under π = (1 - g) b + g [a = a*].
+    def improved(self, q: Array, errors: Array, allowed: Array | None) -> Array:
+        """The probability of each option under π = (1 - g) b + g [a = a*].
 
         a* has the best lower bound on its gain, and g rises with the z-score of that gain. For continuous actions, g
         is rounded to 0 or 1.
@@ -49,8 +49,11 @@ class Options(NamedTuple):
         best = bounds.argmax(axis=1)
         shares = np.clip(bounds[states, best] / errors[states, best] / (SURE - DOUBT), 0, 1)
         if self.amounts is not None:
-            chosen = np.where(shares > 0.5, best, -1)
-            return self.amounts[states, chosen], q[states, chosen]
+            shares = shares.round()
         policy = (1 - shares[:, None]) * behaviour
         policy[states, best] += shares
-        return policy, (policy * q).sum(axis=1)
+        return np.asarray(policy)
+
+    def decisions(self, policy: Array) -> Array:
+        """Those that the options' probabilities come to."""
+        return policy if self.amounts is None else np.einsum("so,soa->sa", policy, self.amounts)

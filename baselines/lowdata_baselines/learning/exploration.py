@@ -36,7 +36,7 @@ def explored(log: Log, dynamics: Smooth, menu: Menu, behaviour: Behaviour, rng: 
     data = log.data
     explorer = _Explorer(data, dynamics, menu, rng)
     is_noisy = explorer.is_noisy()
-    credit = Credit(data, dynamics, log.distance, None if is_noisy else behaviour.narrowness, rng)
+    credit = Credit(log, dynamics, behaviour.narrowness, is_noisy, rng)
     anchors = Anchors(dynamics, credit, menu, behaviour, is_noisy)
     steps_an_anchor = len(menu.tried()) * (POSTERIOR_DRAWS + (NOISE_DRAWS if is_noisy else 1))
     count = np.clip(_STEPS_IN_ALL // steps_an_anchor, _FEWEST_ANCHORS, _MOST_ANCHORS)

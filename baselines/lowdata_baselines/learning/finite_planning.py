@@ -35,7 +35,9 @@ def planned(outcomes: Outcomes, menu: Menu, behaviour: Behaviour, is_table: bool
         q, variances = _estimated(outcomes, values, is_table)
         of_gains = (logged**2 * variances).sum(axis=1, keepdims=True) + (1 - 2 * logged) * variances
         errors = wariness * np.sqrt(of_gains.clip(0))
-        return Options(logged).improved(q - kappa * np.sqrt(variances), errors, menu.offered(t, states))
+        q -= kappa * np.sqrt(variances)
+        policy = Options(logged).improved(q, errors, menu.offered(t, states))
+        return policy, (policy * q).sum(axis=1)
 
     return induction(menu, states, backup)[0]
 

@@ -16,11 +16,12 @@ from lowdata_baselines.learning.induction import Lesson
 from lowdata_baselines.learning.menu import MOST_DOSES, Menu
 from lowdata_baselines.learning.policy import LearntPolicy
 from lowdata_baselines.learning.q_learning import regressed
+from lowdata_baselines.learning.states import different
 from lowdata_baselines.models import screening
 from lowdata_baselines.models.choice import FEWEST_ROWS, chosen_dynamics, require_few_measurements, smooth_dynamics
 from lowdata_baselines.models.factored import Factored
 from lowdata_baselines.models.smooth import Smooth
-from lowdata_gym.core import LowDataError, Problem, Transitions, split
+from lowdata_gym.core import LowDataError, Problem, Transitions, columns, split
 
 _SHORT = 3  # stages, up to which a trial with noise is always regressed
 _MOST_AXES = 8  # of a state, for a model to be preferred where the actions are continuous
@@ -86,10 +87,11 @@ def _in_a_model(log: Log, menu: Menu, behaviour: Behaviour, rng: np.random.Gener
 
 
 def fits_a_table(log: Log) -> bool:
-    """Whether states are discrete, and few for the rows."""
-    if len(log.distance.scales):
+    """Whether the actions are discrete, and the states few for the rows."""
+    space, states, distance = log.problem.observation_space, log.data.observations, log.distance
+    if distance.amounts:
         return False
-    states = math.prod(
-        len(np.unique(part)) for part in split(log.problem.observation_space, log.data.observations)[1].T
-    )
-    return states <= _FEW_STATES or states * len(log.distance.choices) * _ROWS_A_PAIR <= len(log.data)
+    if len(distance.scales):
+        return columns.length(different(space, states)[0]) * _ROWS_A_PAIR <= len(log.data)
+    count = math.prod(len(np.unique(part)) for part in split(space, states)[1].T)
+    return count <= _FEW_STATES or count * len(distance.choices) * _ROWS_A_PAIR <= len(log.data)

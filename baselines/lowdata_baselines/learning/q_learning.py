@@ -44,7 +44,7 @@ def regressed(log: Log, menu: Menu, behaviour: Behaviour, rng: np.random.Generat
         codes = np.array([history.coded(menu.actions(lines)) for lines in tried.swapaxes(0, 1)])
         gains, errors = _gains(history, stage, scores.of(states), codes, options.behaviour)
         may_gain = None if menu.choices is None else menu.offered(t, states) & (rows >= _FEWEST_ROWS)
-        return menu.allowed(t, options.improved(gains, wariness * errors, may_gain)[0], states)
+        return menu.allowed(t, options.decisions(options.improved(gains, wariness * errors, may_gain)), states)
 
     def chosen(t: int, stage: Stage, scored: Column) -> Array:
         decisions = decide(t, stage, scores.undone(scored))

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from lowdata_baselines.neighbours.distance import distinct
+from lowdata_baselines.neighbours.distance import distinct, spread
 from lowdata_gym.core import Array, Column, Space, columns, split
 from lowdata_gym.core.distributions import finite_range
 from lowdata_gym.core.features import with_measurements
 
 _MOST_LISTED = 5000  # states of a finite space
+_DECIMALS = 6  # of a standard deviation
 _JITTER = 0.4  # in standard deviations
 
 
@@ -19,8 +20,10 @@ def features_of(space: Space, states: Column) -> Array:
 
 
 def different(space: Space, states: Column) -> tuple[Column, Array]:
-    """One of each of some states, and each one's number among those."""
-    numbers = distinct(features_of(space, states))[1]
+    """One of each of some states, and each one's number among those. Rounding errors make no state a new one."""
+    measured, labels = split(space, states)
+    scales = [spread(column) for column in measured.T] if len(measured) else 1
+    numbers = distinct(np.hstack([(measured / scales).round(_DECIMALS), labels]))[1]
     return columns.take(states, np.unique(numbers, return_index=True)[1]), numbers
 
 
