@@ -66,6 +66,12 @@ def test_counts_decline_continuous_states(learner):
         learner(task.dataset(50), task.problem)
 
 
+def test_a_large_logs_sample_has_every_stage():
+    steps, states = np.arange(24_000) % 2, np.zeros(24_000, int)
+    data = ld.Transitions(states, steps, np.zeros(24_000), states, timesteps=steps, terminations=steps == 1)
+    assert lb.behaviour_cloning(data, ld.Problem.of(data)).periods[1].predict(np.zeros((1, 1))).tolist() == [[0, 1]]
+
+
 def test_cloning_finds_a_threshold_a_slope_and_a_schedule():
     rng = np.random.default_rng(0)
     states, steps, fresh = rng.normal(size=(600, 2)), np.arange(600) % 3, rng.normal(size=(200, 2)).clip(-1, 1)

@@ -46,10 +46,9 @@ class Anchors:
     """
 
     def __init__(self, dynamics: Smooth, credit: Credit, menu: Menu, behaviour: Behaviour, is_noisy: bool) -> None:
-        self._credit = credit
-        self._dynamics, self._menu, self._behaviour = dynamics, menu, behaviour
+        self._dynamics, self._credit, self._menu, self._behaviour = dynamics, credit, menu, behaviour
         self._noise_draws = NOISE_DRAWS if is_noisy else 1
-        self._batches: list[tuple[Column, Array, tuple[Outcome, ...]]] = []
+        self._batches: list[tuple[Column, Array, tuple[Outcome, ...]]] = []  # states, options, and each draw
 
     @property
     def states(self) -> Column:
@@ -77,9 +76,8 @@ class Anchors:
         interpolation = Interpolation(problem.observation_space, states, blur)
         draws = [self._draw(Outcome(*outcome), interpolation) for outcome in outcomes]
         noisy, sampled = draws[: self._noise_draws], draws[self._noise_draws :]
-        mean = _Draw(
-            np.mean([draw.rewards for draw in noisy], axis=0), sum(draw.weights for draw in noisy) / len(noisy)
-        )
+        mean_rewards = np.mean([draw.rewards for draw in noisy], axis=0)
+        mean = _Draw(mean_rewards, sum(draw.weights for draw in noisy) / len(noisy))
         smoothing = interpolation.smoothing(_SMOOTHED_OVER if len(noisy) > 1 else 1)
         novelty = Outcome(*outcomes[0]).novelty.reshape(lines.shape[:2])
         usual = behaviour.at_any_stage(states)
@@ -94,11 +92,11 @@ class Anchors:
             q = mean(values)
             level = q.mean(axis=1, keepdims=True)
             if (left := problem.horizon - t) <= _EACH_ITS_OWN or left % _REFRESHED == 0:
-                spreads = _spread(sampled, values, smoothing, options)
+                of_values, of_gains = _spread(sampled, values, smoothing, options)
                 chance = _spread(noisy, values, smoothing, options)[1] / np.sqrt(len(noisy)) if len(noisy) > 1 else 0
                 unknown = novelty * np.sqrt(np.mean([(draw(values) - q) ** 2 for draw in noisy]))
-                penalties[:] = kappa * np.hypot(spreads[0], unknown)
-                errors[:] = np.sqrt(spreads[1] ** 2 + chance**2 + (unknown - unknown.min(axis=1, keepdims=True)) ** 2)
+                penalties[:] = kappa * np.hypot(of_values, unknown)
+                errors[:] = np.sqrt(of_gains**2 + chance**2 + (unknown - unknown.min(axis=1, keepdims=True)) ** 2)
             policy = options.improved(smoothing @ (q - level) + level - penalties, behaviour.wariness * errors, offered)
             # A neighbour's gain may guide the choice, but counted as value it would pay for ever.
             return options.decisions(policy), (policy * (q - penalties)).sum(axis=1)

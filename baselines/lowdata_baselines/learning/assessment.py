@@ -35,6 +35,7 @@ def assessed(
     if len(data) < _FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and holding some out takes at least {_FEWEST_ROWS}.")
     log, rng = Log(data, problem), np.random.default_rng(seed)
+    problem = log.problem  # with its starts, which a fold's rows may lack
     has_subjects = log.has_subjects and log.subjects.count >= _FEWEST_SUBJECTS
     folds = _by_subject(log, rng) if has_subjects else np.arange(len(data)) * FOLDS * _STRETCHES // len(data) % FOLDS
     usual: Policy = "logged" if has_subjects else behaviour_cloning(data, problem, rng=rng)

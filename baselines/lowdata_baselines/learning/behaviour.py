@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lowdata_baselines.learning.menu import Menu
-from lowdata_baselines.learning.states import features_of
+from lowdata_baselines.learning.states import features_of, some_rows
 from lowdata_baselines.learning.trees import Trees
 from lowdata_baselines.models.history import commonest_first
 from lowdata_baselines.neighbours.distance import spread
@@ -15,7 +15,7 @@ from lowdata_gym.core import Array, Column, Transitions, columns, split
 
 type Fit = Callable[[Array], Array]
 
-_NEIGHBOURHOOD = 80  # rows
+_NEIGHBOURHOOD = 80  # rows, for a local deviation
 _FOLDS, _TREES_COMPARED = 3, 6
 _MOST_COMPARED, _MOST_FITTED = 3000, 20_000  # rows, which bounds the cost
 _SMALLEST_NODES = (np.inf, 400, 120, 40, 12, 2)  # the rows that a node needs for a cut, from the plainest fit on
@@ -37,7 +37,7 @@ class Behaviour:
 
     def __init__(self, data: Transitions, menu: Menu, rng: np.random.Generator, may_use_time: bool = True) -> None:
         self._menu, self._rng, self._space = menu, rng, menu.problem.observation_space
-        rows = np.arange(0, len(data), len(data) // _MOST_FITTED + 1)
+        rows = some_rows(len(data), _MOST_FITTED)
         states, self._decisions = columns.take(data.observations, rows), menu.decisions(data.actions[rows])
         self._labels = [commonest_first(column)[:_MOST_FLAGS] for column in split(self._space, states)[1].T]
         stages = data.timesteps[rows]
@@ -54,9 +54,9 @@ class Behaviour:
         for place, error in enumerate(errors):
             if error < _CLEARLY_BETTER * errors[best]:
                 best = place
-        self._fit = self._fits(self._features(stages, states), self._decisions, only=best)[0]
-        self.narrowness = float(1 - errors[best] / errors[0]) if errors[0] else 1.0
         self._rows = self._features(stages, states)
+        self._fit = self._fits(self._rows, self._decisions, only=best)[0]
+        self.narrowness = float(1 - errors[best] / errors[0]) if errors[0] else 1.0
 
     def __call__(self, t: int, states: Column) -> Array:
         decisions = self._fit(self._features(np.full(columns.length(states), t), states))
@@ -86,7 +86,7 @@ class Behaviour:
 
     def _held_out_errors(self, features: Array) -> Array:
         """The squared error of each fit. Folds are runs of rows, as neighbours in an episode are alike."""
-        rows = np.arange(0, len(features), len(features) // _MOST_COMPARED + 1)
+        rows = some_rows(len(features), _MOST_COMPARED)
         if len(rows) < 2 * _FOLDS or not np.ptp(self._decisions, axis=0).any():
             return np.array([np.ptp(self._decisions, axis=0).sum()])
         errors = []

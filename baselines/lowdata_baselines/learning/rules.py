@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lowdata_baselines.learning.menu import Menu
+from lowdata_baselines.learning.states import some_rows
 from lowdata_gym.core import Array, Column, Transitions, columns
 from lowdata_gym.core.names import MISSING, Names, state_names
 
@@ -35,7 +36,7 @@ def logged_decisions(menu: Menu, decide: Callable[[int, Column], Array], data: T
     """Those of up to `most` rows at which there was a decision to take."""
     problem = menu.problem
     rows = np.flatnonzero(menu.decided(data.timesteps, data.observations))
-    rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
+    rows = rows[some_rows(len(rows), most)]
     stages, states = data.timesteps[rows].clip(0) % problem.horizon, columns.take(data.observations, rows)
     decisions = np.empty((len(rows), menu.limits.shape[2]))
     for t in np.unique(stages).tolist():

@@ -27,6 +27,11 @@ def different(space: Space, states: Column) -> tuple[Column, Array]:
     return columns.take(states, np.unique(numbers, return_index=True)[1]), numbers
 
 
+def some_rows(count: int, most: int) -> Array:
+    """Up to `most` row numbers, in order. They are drawn, as a stride could fall on the same stage every time."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
 def every_state(space: Space) -> Column | None:
     """Those of a small finite space."""
     leaves = columns.leaf_spaces(space)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lowdata_baselines.learning.states import some_rows
 from lowdata_gym.core import Array
 
 _BY_CHANCE = 1e-3  # over all features, how often chance may leave an action out of so many rows
@@ -15,7 +16,7 @@ def closed_boxes(features: Array, taken: Array) -> list[Array]:
     """The boxes (low, high] of the features in which no row took an action, and too many lie for that to be chance."""
     from sklearn.tree import DecisionTreeClassifier
 
-    some = slice(None, None, len(taken) // _MOST_ROWS + 1)
+    some = some_rows(len(taken), _MOST_ROWS)
     if taken[some].all() or not taken[some].any():
         return []
     fewest = np.log(_BY_CHANCE / features.shape[1]) / np.log1p(-taken.mean())
