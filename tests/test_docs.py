@@ -53,6 +53,12 @@ def test_every_public_signature_can_be_inspected(package):
     assert len([inspect.signature(thing) for thing in things + methods if inspect.isfunction(thing)]) > 30
 
 
+@pytest.mark.parametrize("package", [ld, lb])
+def test_every_public_function_has_an_example(package):
+    functions = filter(inspect.isfunction, (getattr(package, name) for name in package.__all__))
+    assert [function.__name__ for function in functions if ">>>" not in function.__doc__] == []
+
+
 def test_the_examples_in_docstrings_run():
     runner, names = doctest.DocTestRunner(), {"gym": gym, "np": np, "ld": ld, "lb": lb}
     for package in (ld, lb):

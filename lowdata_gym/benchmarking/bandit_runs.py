@@ -63,6 +63,11 @@ def run_bandit(
         runs: The number of independent runs.
         seed: Fixes the rewards and the strategy's randomness.
         means: The arms' expected rewards, for an environment that has no attribute `means`.
+
+    Example:
+        >>> runs = ld.run_bandit(lb.UCB, gym.make("LowData/Bandit-v0"), rounds=500, runs=20, seed=0)
+        >>> int(runs.pulls.sum(axis=0).argmax())  # the means are 0.3, 0.5 and 0.4
+        1
     """
     rounds, runs = counting_number("rounds", rounds, 100_000_000), counting_number("runs", runs, 10_000_000)
     random, expected = streams(seed), _means(env, means)

@@ -18,7 +18,15 @@ from lowdata_gym.core.errors import unknown_name
 
 
 def load_code(name: str) -> Any:
-    """The object that `file.py:name` or `package.module:name` names. This runs the file or module."""
+    """The object that `file.py:name` or `package.module:name` names. This runs the file or module.
+
+    Args:
+        name: The file or module, a colon, and the name in it.
+
+    Example:
+        >>> ld.load_code("math:sqrt")(9)
+        3.0
+    """
     where, _, attribute = name.rpartition(":")
     if not where or not attribute:
         raise LowDataError(f"Name code as file.py:function or package.module:function, not {name!r}.")

@@ -43,6 +43,10 @@ def monte_carlo(
         discount: γ; reward t is weighted by γ^t. By default the system's own, or 1.
         start: For a LowData environment, a state or a list of states to start from in turn.
         level: The confidence level of the interval. A few returns that are all alike by chance give none.
+
+    Example:
+        >>> round(ld.monte_carlo(gym.make("LowData/SinSystem-v0"), lambda state: -state / 2, seed=0).value, 1)
+        2.3
     """
     problem = Problem.of(env).cut(horizon, discount)
     episodes, random = counting_number("episodes", episodes, 100_000_000), streams(seed)

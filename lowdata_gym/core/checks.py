@@ -14,7 +14,17 @@ LONGEST_HORIZON = 1_000_000
 
 
 def checked(data: Transitions, problem: Problem) -> Problem:
-    """The problem completed from `data`, once the data is known to be non-empty, finite and its own."""
+    """The problem completed from `data`, once the data is known to be non-empty, finite and its own.
+
+    Args:
+        data: The rows.
+        problem: Their problem, which may leave the starts and horizon open.
+
+    Example:
+        >>> data = ld.record(gym.make("CartPole-v1"), 50, seed=0)
+        >>> ld.checked(data, ld.Problem.of(gym.make("CartPole-v1"))).starts.shape[1]
+        4
+    """
     if not isinstance(data, Transitions) or not isinstance(problem, Problem):
         raise LowDataError(
             f"Expected (Transitions, Problem), not ({type(data).__name__}, {type(problem).__name__}); "

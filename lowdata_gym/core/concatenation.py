@@ -20,6 +20,14 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
 
     Labelled actions and states are matched by label, and named columns by name. The problem and metadata stay where
     the parts agree, and the probabilities where all have them.
+
+    Args:
+        parts: The datasets.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> len(ld.concatenate([data, data[:2]]))
+        7
     """
     parts = list(parts)
     if not parts:

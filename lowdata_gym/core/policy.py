@@ -48,7 +48,15 @@ class Batched:
 
 
 def batched(policy: Callable[..., Any]) -> Batched | KnownPolicy:
-    """Promise that `policy` takes states stacked along a first axis, and returns one action for each."""
+    """Promise that `policy` takes states stacked along a first axis, and returns one action for each.
+
+    Args:
+        policy: A function `(states)` or `(t, states)`.
+
+    Example:
+        >>> ld.batched(lambda states: -states / 2)(np.array([1.0, 4.0]))
+        array([-0.5, -2. ])
+    """
     return policy if isinstance(policy, KnownPolicy) else Batched(policy)
 
 

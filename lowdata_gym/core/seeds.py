@@ -26,7 +26,15 @@ class Streams(NamedTuple):
 
 
 def streams(seed: int | None) -> Streams:
-    """The streams of a seed; fresh ones for None."""
+    """The streams of a seed; fresh ones for None.
+
+    Args:
+        seed: A whole number, or None.
+
+    Example:
+        >>> ld.streams(0).policy.random() == ld.streams(0).environment.random()
+        False
+    """
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise LowDataError(f"seed must be a whole number of at least 0, or None, not {seed!r}.")
     return Streams(*map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4)))

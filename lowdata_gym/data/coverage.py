@@ -14,7 +14,14 @@ _MOST_POINTS = 200_000
 
 
 def plot_coverage(data: Transitions) -> "Figure":
-    """The rows over their first two coordinates, coloured by reward, beside the counts of their actions."""
+    """The rows over their first two coordinates, coloured by reward, beside the counts of their actions.
+
+    Args:
+        data: The rows.
+
+    Example:
+        >>> figure = ld.plot_coverage(ld.load("sutton-puddle/uniform-400-v0"))
+    """
     shown = data[:: max(1, -(-len(data) // _MOST_POINTS))]
     (across, x), (up, y) = plane_of(shown)
     figure, (left, right) = new_figure(columns=2)

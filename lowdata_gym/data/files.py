@@ -36,6 +36,10 @@ def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitio
             table, `observations`, `actions`, `rewards`, `next_observations`, `episode`, `time`,
             `terminations` and `truncations` name columns, and `one_step` or `stages` say that each row is a subject;
             `docs/tables.md` lists the rest.
+
+    Example:
+        >>> len(ld.load("sin-system/grid-2500-v0", rows=slice(100)))
+        100
     """
     if not isinstance(rows, slice):
         raise LowDataError(f"rows must be a slice, such as slice(0, 1000), not {rows!r}.")
@@ -55,6 +59,17 @@ def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
 
     An existing file or crashed recording is replaced only with `overwrite=True`, and stays whole until the
     new file is on the disk.
+
+    Args:
+        data: The rows.
+        path: The file.
+        overwrite: Whether to replace one that exists.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> ld.save(data, "toy.csv")
+        >>> ld.load("toy.csv") == data
+        True
     """
     if not isinstance(data, Transitions):
         raise LowDataError(f"save takes (Transitions, path), not a {type(data).__name__} first.")
@@ -81,6 +96,15 @@ def recover(path: PathLike, *, without_tail: bool = False) -> bool:
 
     If the journal's tail is lost or damaged, `without_tail=True` keeps the rows before the loss, and sets the tail
     aside.
+
+    Args:
+        path: The recording.
+        without_tail: Whether to give up rows that cannot be read.
+
+    Example:
+        >>> ld.save(ld.load("additive-toy/start-v0"), "whole.h5")
+        >>> ld.recover("whole.h5")
+        False
     """
     path = _file_of(path)
     if has_journal(path):

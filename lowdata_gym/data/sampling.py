@@ -39,6 +39,10 @@ def sample(env: Any, n: int, design: str = "uniform", seed: int | None = None) -
         design: "uniform" draws independently. "sobol" is a scrambled low-discrepancy sequence. "grid" has
             equally many points on each continuous axis, edges included, with every discrete state and action.
         seed: Fixes the points and the noise.
+
+    Example:
+        >>> ld.sample(gym.make("LowData/SinSystem-v0"), 9, "grid").actions[:3, 0]
+        array([-1.,  0.,  1.])
     """
     simulation = _simulation(env)
     if design not in DESIGNS:
@@ -51,7 +55,18 @@ def sample(env: Any, n: int, design: str = "uniform", seed: int | None = None) -
 
 
 def sample_at(env: Any, states: ArrayLike, actions: ArrayLike, seed: int | None = None) -> Transitions:
-    """One isolated transition of a LowData environment for each state and action. `seed` fixes the noise."""
+    """One isolated transition of a LowData environment for each state and action.
+
+    Args:
+        env: The environment. It is neither stepped nor reset.
+        states: The states, stacked along a first axis.
+        actions: An action for each.
+        seed: Fixes the noise.
+
+    Example:
+        >>> ld.sample_at(gym.make("LowData/AdditiveToy-v0"), [[0.5]], [4]).rewards
+        array([0.7])
+    """
     simulation = _simulation(env)
     given = columns.as_column("states", states, simulation.state_space)
     if (count := len(columns.as_column("actions", actions, None))) != columns.length(given):

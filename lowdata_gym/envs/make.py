@@ -23,6 +23,11 @@ def make_env(simulator: Simulator, num_envs: int | None = None, *, render_mode: 
         simulator: The simulator.
         num_envs: Make a vector environment of so many members.
         render_mode: "rgb_array", for a simulator that has `draw`.
+
+    Example:
+        >>> data = ld.load("wet-chicken/medium-200-v0")
+        >>> ld.make_env(lb.fit_model(data, ld.Problem.of(data))).action_space
+        Discrete(5)
     """
     _try_a_step(Simulation(simulator))
 

@@ -16,6 +16,14 @@ def plot_regret(runs: Any, bounds: bool = False, axes: Any = None) -> "Figure":
     """The mean regret of `ld.run_bandit` results, or of a dict of them by name, shaded by one deviation.
 
     With `bounds`, UCB's two regret bounds are drawn too, on logarithmic axes.
+
+    Args:
+        runs: The results.
+        bounds: Whether to draw UCB's bounds.
+        axes: Matplotlib axes to draw on; by default, a new figure's.
+
+    Example:
+        >>> figure = lb.plot_regret(ld.run_bandit(lb.UCB, gym.make("LowData/Bandit-v0"), 100, runs=5, seed=0))
     """
     named = runs if isinstance(runs, Mapping) else {"regret": runs}
     axes = axes or new_figure()[1][0]

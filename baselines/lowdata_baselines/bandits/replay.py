@@ -38,6 +38,16 @@ def replay(strategy: Callable[..., Any], data: Transitions, *, rng: np.random.Ge
     """Give the i-th pull of each arm that arm's i-th logged reward, until the chosen arm has none left.
 
     It needs no logging probabilities, and assumes that each arm's rewards are independent draws.
+
+    Args:
+        strategy: A callable that takes `arms=` and `rng=`, as for `ld.run_bandit`.
+        data: A bandit's log.
+        rng: For the strategy.
+
+    Example:
+        >>> replayed = lb.replay(lb.UCB, ld.load("bandit/three-arms-v0"))
+        >>> int(np.bincount(replayed.arms).argmax())
+        1
     """
     logged = logged_arms(data) - getattr(data.action_space, "start", 0)
     if (wrong := np.flatnonzero(~np.isfinite(data.rewards))).size or not len(data):

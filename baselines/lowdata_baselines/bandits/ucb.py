@@ -33,19 +33,46 @@ class UCBTuned(Strategy):
 
 
 def ucb_pulls_bound(means: ArrayLike, rounds: ArrayLike) -> Array:
-    """E[pulls_k] <= 6 ln n / Δ_k² + π²/3 + 1, for each arm along the last axis; ∞ for a best arm."""
+    """E[pulls_k] <= 6 ln n / Δ_k² + π²/3 + 1, for each arm along the last axis; ∞ for a best arm.
+
+    Args:
+        means: The arms' expected rewards.
+        rounds: n, or an array of them.
+
+    Example:
+        >>> lb.ucb_pulls_bound([0.3, 0.5], 1000).round()
+        array([1040.,   inf])
+    """
     gaps = _gaps(means)
     return np.where(gaps > 0, 6 * _logs(rounds)[..., None] / np.where(gaps > 0, gaps, 1) ** 2 + _CONSTANT, np.inf)
 
 
 def ucb_regret_bound(means: ArrayLike, rounds: ArrayLike) -> Any:
-    """E[regret] <= 6 Σ_{Δ_k > 0} ln n / Δ_k + K (π²/3 + 1)."""
+    """E[regret] <= 6 Σ_{Δ_k > 0} ln n / Δ_k + K (π²/3 + 1).
+
+    Args:
+        means: The arms' expected rewards.
+        rounds: n, or an array of them.
+
+    Example:
+        >>> round(float(lb.ucb_regret_bound([0.3, 0.5], 1000)))
+        216
+    """
     gaps = _gaps(means)
     return 6 * _logs(rounds) * (1 / gaps[gaps > 0]).sum() + len(gaps) * _CONSTANT
 
 
 def ucb_worst_case_bound(arms: int, rounds: ArrayLike) -> Any:
-    """E[regret] <= √(K n (6 ln n + π²/3 + 1)), whatever the means."""
+    """E[regret] <= √(K n (6 ln n + π²/3 + 1)), whatever the means.
+
+    Args:
+        arms: K.
+        rounds: n, or an array of them.
+
+    Example:
+        >>> round(float(lb.ucb_worst_case_bound(2, 1000)))
+        302
+    """
     return np.sqrt(counting_number("arms", arms) * np.asarray(rounds, float) * (6 * _logs(rounds) + _CONSTANT))
 
 

@@ -55,6 +55,11 @@ def choose_policy(
         level: The confidence with which the best must beat all the others.
         estimator: One to call for each policy, in place of `evaluate`, which is fitted once.
         rng: For the estimator.
+
+    Example:
+        >>> data = ld.load("bandit/three-arms-v0")
+        >>> lb.choose_policy(data, ld.Problem.of(data, horizon=1), {"first": 0, "second": 1}).best
+        'second'
     """
     if not isinstance(policies, Mapping) or not policies:
         raise LowDataError("policies must be a dict from names to policies, with at least one.")

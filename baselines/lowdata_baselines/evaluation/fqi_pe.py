@@ -44,6 +44,11 @@ def fqi_pe(
         regressor: Any scikit-learn regressor; extremely randomised trees by default. Each discrete action gets
             a copy of its own.
         rng: For the regressor and a stochastic policy.
+
+    Example:
+        >>> data = ld.load("sin-system/uniform-400-v0")
+        >>> round(lb.fqi_pe(data, ld.Problem.of(data), lambda state: -state / 2, rng=np.random.default_rng(0)).value)
+        2
     """
     problem, rng = checked(data, problem), np.random.default_rng(rng)
     actor = Actor.of(policy, problem, rng)
@@ -77,6 +82,18 @@ def knn_fqi_pe(
     That equals the mean return of the k^T artificial trajectories that branch to the k nearest rows at each
     step. It is computed so, forward, carrying each row's share of them: rows that none reaches cost nothing.
     By default k is 5, or as many as an action has if that is fewer.
+
+    Args:
+        data: The rows.
+        problem: The starts, horizon and discount.
+        policy: The policy.
+        k: The number of neighbours.
+        rng: For a stochastic policy.
+
+    Example:
+        >>> data = ld.load("sin-system/uniform-400-v0")
+        >>> round(lb.knn_fqi_pe(data, ld.Problem.of(data), lambda state: -state / 2).value)
+        2
     """
     problem, is_stated = checked(data, problem), k is not None
     k = min(_NEIGHBOURS, len(data)) if k is None else counting_number("k", k)

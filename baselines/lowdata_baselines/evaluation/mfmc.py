@@ -82,6 +82,11 @@ def mfmc(
             number of starts if that uses no more than a quarter of the rows.
         level: The confidence level of the interval.
         rng: For a stochastic policy.
+
+    Example:
+        >>> data = ld.load("sin-system/uniform-400-v0")
+        >>> round(lb.mfmc(data, ld.Problem.of(data), lambda state: -state / 2).value)
+        2
     """
     problem = checked(data, problem)
     horizon, starts = problem.horizon, columns.length(problem.starts)

@@ -42,6 +42,12 @@ def mfmc_bounds(
         trajectories: p.
         policy_lipschitz: L_π, for a policy that looks at the state.
         return_deviation: σ_R, the standard deviation of the true return, or a bound on it.
+
+    Example:
+        >>> data = ld.load("sin-system/noise-free-grid-100-v0")
+        >>> problem = ld.Problem.of(data, horizon=2)
+        >>> lb.mfmc_bounds(data, problem, lambda state: -state / 2, 1, policy_lipschitz=0.5).bias < 1
+        True
     """
     assumed = Assumed(data, problem, noise_allowed=True)
     rule, problem = LipschitzPolicy(policy, assumed, policy_lipschitz), assumed.problem

@@ -17,7 +17,16 @@ if TYPE_CHECKING:
 
 
 def plot_returns(estimate: Estimate, level: float = 0.05, axes: Any = None) -> "Figure":
-    """A histogram of the returns, with the value, its interval and the value at risk."""
+    """A histogram of the returns, with the value, its interval and the value at risk.
+
+    Args:
+        estimate: One that has `returns`.
+        level: That of the value at risk.
+        axes: Matplotlib axes to draw on; by default, a new figure's.
+
+    Example:
+        >>> figure = lb.plot_returns(ld.monte_carlo(gym.make("LowData/SinSystem-v0"), None, seed=0))
+    """
     if estimate.returns is None:
         raise LowDataError("This estimate has no sample of returns to draw; lb.evaluate and lb.mfmc give one.")
     axes, returns = axes or new_figure()[1][0], estimate.returns
@@ -38,7 +47,16 @@ def plot_returns(estimate: Estimate, level: float = 0.05, axes: Any = None) -> "
 
 
 def plot_evaluation(evaluation: Evaluation, level: float = 0.05) -> "Figure":
-    """`plot_returns` beside the evidence: the check on the logged policy, who followed the policy, and the model."""
+    """`plot_returns` beside the evidence: the check on the logged policy, who followed the policy, and the model.
+
+    Args:
+        evaluation: What `evaluate` gave.
+        level: That of the value at risk.
+
+    Example:
+        >>> data = ld.load("bandit/three-arms-v0")
+        >>> figure = lb.plot_evaluation(lb.evaluate(data, ld.Problem.of(data, horizon=1), 1))
+    """
     figure, (returns, values) = new_figure(columns=2)
     plot_returns(evaluation, level, returns)
     _draw_values(values, {"this policy": evaluation}, evaluation)
@@ -46,7 +64,16 @@ def plot_evaluation(evaluation: Evaluation, level: float = 0.05) -> "Figure":
 
 
 def plot_comparison(comparison: Comparison, names: Sequence[str] = ("first", "second")) -> "Figure":
-    """The two values with the evidence, beside their difference."""
+    """The two values with the evidence, beside their difference.
+
+    Args:
+        comparison: What `compare` gave.
+        names: Those of the two policies.
+
+    Example:
+        >>> data = ld.load("bandit/three-arms-v0")
+        >>> figure = lb.plot_comparison(lb.compare(data, ld.Problem.of(data, horizon=1), 1, 0), ("new", "old"))
+    """
     figure, (values, difference) = new_figure(columns=2)
     labels = [f"{i}. {literal(name)[-30:]}" for i, name in enumerate(names, 1)]
     _draw_values(values, dict(zip(labels, (comparison.first, comparison.second), strict=True)), comparison.first)

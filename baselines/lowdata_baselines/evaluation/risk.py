@@ -10,7 +10,17 @@ from lowdata_gym.core import Array, Estimate, LowDataError, columns
 
 
 def risk_sensitive_return(returns: Any, threshold: float, probability: float) -> float:
-    """The mean return, or -inf if the share of returns below `threshold` is above `probability`."""
+    """The mean return, or -inf if the share of returns below `threshold` is above `probability`.
+
+    Args:
+        returns: A sample of returns, or an estimate that has one.
+        threshold: A return below this is a bad one.
+        probability: The share of bad returns that is allowed.
+
+    Example:
+        >>> lb.risk_sensitive_return([-9, 2, 3, 4], 0, 0.1), lb.risk_sensitive_return([1, 2, 3, 4], 0, 0.1)
+        (-inf, 2.5)
+    """
     sample = _as_returns(returns)
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise LowDataError(f"threshold must be a number, not {threshold!r}.")
@@ -19,14 +29,32 @@ def risk_sensitive_return(returns: Any, threshold: float, probability: float) ->
 
 
 def value_at_risk(returns: Any, level: float) -> float:
-    """The largest b with at most a share `level` of the returns below it: x_j for j = floor(level × p)."""
+    """The largest b with at most a share `level` of the returns below it: x_j for j = floor(level × p).
+
+    Args:
+        returns: A sample of returns, or an estimate that has one.
+        level: The share, such as 0.05.
+
+    Example:
+        >>> lb.value_at_risk([1, 2, 3, 4], 0.5)
+        3.0
+    """
     sample = np.sort(_as_returns(returns))
     shares = np.arange(len(sample)) / len(sample)  # compared as above, since 0.29 × 100 rounds below 29
     return float(sample[shares <= _as_level("level", level, below_one=True)][-1])
 
 
 def conditional_value_at_risk(returns: Any, level: float) -> float:
-    """The mean of the lowest share `level` of the returns; x_j weighs level × p - j."""
+    """The mean of the lowest share `level` of the returns; x_j weighs level × p - j.
+
+    Args:
+        returns: A sample of returns, or an estimate that has one.
+        level: The share, such as 0.05.
+
+    Example:
+        >>> lb.conditional_value_at_risk([1, 2, 3, 4], 0.5)
+        1.5
+    """
     sample = np.sort(_as_returns(returns))
     weights = np.clip(_as_level("level", level, below_one=False) * len(sample) - np.arange(len(sample)), 0, 1)
     return float(np.average(sample, weights=weights))

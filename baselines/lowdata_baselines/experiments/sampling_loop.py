@@ -96,6 +96,11 @@ def sample_until_optimal(
         rule: A rule of `next_sample`, or a sampler `(data, problem, *, rng)` that gives `(state, action)`.
         progress: Whether to show progress; by default, on a terminal.
         rng: For the rule.
+
+    Example:
+        >>> env = gym.make("LowData/AdditiveToy-v0")
+        >>> np.ravel(lb.sample_until_optimal(env, None, ld.Problem.of(env)).plan.actions).tolist()
+        [4, 4, 4]
     """
     discrete_actions(problem)
     stated_assumptions(problem)

@@ -55,6 +55,12 @@ def lipschitz_bounds(
         policy: A list of actions, or a deterministic function. With discrete actions it may not use the state.
         policy_lipschitz: L_π, for a policy that uses the state.
         rng: Unused; every baseline accepts it.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> bounds = lb.lipschitz_bounds(data, ld.Problem.of(data), [4, 4, 4])
+        >>> bounds.lower < -0.75 < bounds.upper  # the true return
+        True
     """
     assumed = Assumed(data, problem)
     return best_bounds(assumed, LipschitzPolicy(policy, assumed, policy_lipschitz))
@@ -87,6 +93,18 @@ def trajectory_bounds(
     """The bounds from one artificial trajectory: Σ γ^t r^{l_t} ± Σ γ^t L_Q(T - t) Δ_t, widened for rounding.
 
     `rows` gives the row l_t for each step. The other arguments are those of `lipschitz_bounds`.
+
+    Args:
+        data: The rows.
+        problem: Their problem.
+        policy: The policy.
+        rows: The row for each step.
+        policy_lipschitz: L_π, for a policy that uses the state.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> round(lb.trajectory_bounds(data, ld.Problem.of(data), [4, 4, 4], rows=[4, 4, 4]).lower, 2)
+        -1.95
     """
     assumed = Assumed(data, problem)
     rule, path, tree = (LipschitzPolicy(policy, assumed, policy_lipschitz), np.asarray(rows), assumed.distance.tree)

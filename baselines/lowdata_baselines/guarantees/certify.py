@@ -34,6 +34,20 @@ def certify(
 
     `cells` is the most that cover the state's set at each step. More are tighter, above all in 3 or more
     dimensions, and take longer.
+
+    Args:
+        data: The rows.
+        problem: Their problem: deterministic, with true Lipschitz constants.
+        policy: A list of actions, or a deterministic function.
+        policy_lipschitz: L_π, for a policy that uses the state.
+        cells: The most cells at each step.
+        rng: Unused; every baseline accepts it.
+
+    Example:
+        >>> data = ld.load("sin-system/noise-free-grid-100-v0")
+        >>> bounds = lb.certify(data, ld.Problem.of(data, horizon=5), lambda state: -state / 2, 0.5)
+        >>> round(bounds.upper - bounds.lower, 1)
+        0.1
     """
     assumed = Assumed(data, problem)
     rule, cells = (LipschitzPolicy(policy, assumed, policy_lipschitz), counting_number("cells", cells, 10_000_000))

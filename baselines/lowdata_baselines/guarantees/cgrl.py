@@ -37,7 +37,17 @@ def cgrl(data: Transitions, problem: Problem, *, rng: np.random.Generator | None
     """The sequence of actions with the largest Lipschitz lower bound on its return.
 
     The problem must be deterministic, with one start, discrete actions, true Lipschitz constants and no
-    termination. The bound allows for the rounding of the data. `rng` is unused; every baseline accepts it.
+    termination. The bound allows for the rounding of the data.
+
+    Args:
+        data: The rows.
+        problem: Their problem.
+        rng: Unused; every baseline accepts it.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> round(lb.cgrl(data, ld.Problem.of(data)).lower_bound, 2)
+        -1.75
     """
     if isinstance(problem, Problem):
         discrete_actions(problem)

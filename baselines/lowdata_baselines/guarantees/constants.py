@@ -27,6 +27,15 @@ def smallest_lipschitz(data: Transitions, problem: Problem) -> Underestimate:
 
     Rows are compared as for every guarantee: in all pairs up to 20,000 rows, allowing for rounding. The constants
     are infinite if one state and action had two outcomes that rounding cannot explain.
+
+    Args:
+        data: The rows.
+        problem: Their problem.
+
+    Example:
+        >>> data = ld.sample(gym.make("LowData/AdditiveToy-v0"), 50, seed=0)
+        >>> round(lb.smallest_lipschitz(data, ld.Problem.of(data)).dynamics_at_least, 3)
+        1.0
     """
     problem = checked(data, problem)
     evidence = Evidence(Distance(data, problem, raw=True).tree, Rounding(data, problem))

@@ -13,7 +13,17 @@ if TYPE_CHECKING:
 
 
 def plot_plan(data: Transitions, problem: Problem, plan: Plan) -> "Figure":
-    """For two-dimensional states: the plan's transitions as arrows, over the rows nearby, coloured by reward."""
+    """For two-dimensional states: the plan's transitions as arrows, over the rows nearby, coloured by reward.
+
+    Args:
+        data: The rows.
+        problem: Their problem.
+        plan: What `cgrl` gave.
+
+    Example:
+        >>> data = ld.load("puddle-world/random-episodes-v0")
+        >>> figure = lb.plot_plan(data, data.problem, lb.cgrl(data, ld.Problem.of(data, horizon=5)))
+    """
     from matplotlib.colors import SymLogNorm
 
     states, successors = (column.reshape(len(data), -1) for column in (data.observations, data.next_observations))

@@ -19,6 +19,17 @@ def dispersion(data: Transitions, problem: Problem, k: int = 1, *, tolerance: fl
     closes to the relative `tolerance` in a few dimensions; in many, the search stops earlier and the answer is
     only an upper bound. It is infinite if a discrete action has fewer than k rows. Unbounded continuous
     actions are taken over their range in the data.
+
+    Args:
+        data: The rows.
+        problem: Their problem, with its region.
+        k: Which neighbour counts.
+        tolerance: The bracket's relative width.
+
+    Example:
+        >>> data = ld.load("sin-system/noise-free-grid-100-v0")
+        >>> round(lb.dispersion(data, ld.Problem.of(data)), 2)  # half a grid step of 2/9, on each of two axes
+        0.22
     """
     problem = checked(data, problem)
     return dispersion_over(data, problem, k, tolerance, *state_action_box(data, problem))

@@ -20,7 +20,17 @@ def candidate_policies(
 ) -> list[tuple[int, ...]]:
     """The action sequences whose upper bound reaches the largest lower bound, in lexical order.
 
-    The assumptions are those of `cgrl`. `rng` is unused; every baseline accepts it.
+    The assumptions are those of `cgrl`.
+
+    Args:
+        data: The rows.
+        problem: Their problem, as for `cgrl`.
+        rng: Unused; every baseline accepts it.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> [4, 4, 4] in np.asarray(lb.candidate_policies(data, ld.Problem.of(data))).tolist()
+        True
     """
     assumed = Assumed(data, problem)
     (start, space), horizon, tree = assumed.open_loop(), assumed.problem.horizon, assumed.distance.tree
@@ -84,6 +94,19 @@ def is_compatible(data: Transitions, problem: Problem, state: Any, action: Any, 
     """Whether a transition agrees with every row that has its action: |r - r^l| <= L_r Δ and ‖y - y^l‖ <= L_f Δ.
 
     It may be rounded as the rows are.
+
+    Args:
+        data: The rows.
+        problem: Their problem, as for `cgrl`.
+        state: s.
+        action: a.
+        reward: r.
+        next_state: y.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> lb.is_compatible(data, ld.Problem.of(data), [-0.6], 4, 0.9, [0.9])
+        False
     """
     assumed = Assumed(data, problem)
     space = assumed.problem.observation_space

@@ -43,6 +43,11 @@ def next_sample(
             beyond. The start and the rows' next states are tried too.
         outcomes: For "minmax", the values tried for the reward and for each axis of the next state.
         rng: For "uniform".
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> lb.next_sample(data, ld.Problem.of(data))  # the start, which has no row yet, and the most promising move
+        (array([-0.65]), 4)
     """
     if rule not in RULES:
         raise unknown_name("rule", rule, RULES)

@@ -137,6 +137,16 @@ def untried(assumed: Assumed) -> int | None:
 def optimality_gap(data: Transitions, problem: Problem, *, rng: np.random.Generator | None = None) -> float:
     """The most that CGRL's plan can lose to the best plan; infinite while some action has no rows.
 
-    The assumptions are those of `cgrl`. `rng` is unused; every baseline accepts it.
+    The assumptions are those of `cgrl`.
+
+    Args:
+        data: The rows.
+        problem: Their problem, as for `cgrl`.
+        rng: Unused; every baseline accepts it.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> lb.optimality_gap(data, ld.Problem.of(data)) >= 1  # CGRL is sure of -1.75, and the best is -0.75
+        True
     """
     return Outlook(Assumed(data, problem)).gap

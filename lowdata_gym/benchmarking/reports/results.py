@@ -15,6 +15,7 @@ import pandas as pd
 from lowdata_gym.benchmarking.reports import curves, joining, ledger, scores, tables
 from lowdata_gym.benchmarking.reports.aggregate import Aggregate, aggregate
 from lowdata_gym.benchmarking.reports.styles import STYLES
+from lowdata_gym.benchmarking.reports.tables import Table
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.data.domains import FOLDER
 
@@ -112,7 +113,7 @@ class Results:
             raise unknown_name("style", style, STYLES)
         return STYLES[style](self.tables(goal), self._footer)
 
-    def tables(self, goal: Goal = None, intervals: bool = True) -> list[tables.Table]:
+    def tables(self, goal: Goal = None, intervals: bool = True) -> list[Table]:
         """Where a kind has several tasks, the headline and the tasks by algorithms; then each task's scores by size."""
         across = []
         if self._has_several_of_a_kind:

@@ -63,6 +63,13 @@ def to_d3rlpy(data: Transitions) -> Any:
 
     Observations are encoded by `as_d3rlpy_observations`. Discrete actions are counted from 0. d3rlpy gives
     zeros as the next observation of a terminated row.
+
+    Args:
+        data: The rows.
+
+    Example:
+        >>> ld.to_d3rlpy(ld.load("sin-system/grid-100-v0")).transition_count  # doctest: +SKIP
+        100
     """
     d3rlpy = optional_package("d3rlpy")
     space = data.action_space

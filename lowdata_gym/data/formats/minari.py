@@ -139,6 +139,15 @@ def to_minari(data: Transitions, dataset_id: str, **details: Any) -> Any:
 
     An isolated row becomes an episode of one step. Images are stored exactly. Numeric infos without gaps
     are kept, with a zero for the reset. `details`, such as `author=`, go to Minari.
+
+    Args:
+        data: The rows.
+        dataset_id: Its name in Minari.
+        **details: Minari's further arguments.
+
+    Example:
+        >>> ld.to_minari(ld.load("sin-system/grid-100-v0"), "mine/grid-v0").total_steps
+        100
     """
     minari = optional_package("minari")
     create = minari.create_dataset_from_buffers

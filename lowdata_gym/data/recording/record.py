@@ -70,6 +70,10 @@ def record(
         sync: As for `Recorder`.
         attach: A function `(t, state, action)` that gives a dict of values to store with that row.
         store_arguments: As for `Recorder`.
+
+    Example:
+        >>> len(ld.record(gym.make("CartPole-v1"), 100, seed=0, path="run.h5"))
+        100
     """
     vector = isinstance(env, gym.vector.VectorEnv)
     if not vector and not isinstance(env, gym.Env):

@@ -28,7 +28,16 @@ MOST_COLUMNS = 100_000
 
 
 def to_dataframe(data: Transitions) -> Any:
-    """The transitions as a pandas DataFrame, with a row for each, that `ld.load` reads back equal."""
+    """The transitions as a pandas DataFrame, with a row for each, that `ld.load` reads back equal.
+
+    Args:
+        data: The rows.
+
+    Example:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> ld.load(ld.to_dataframe(data)) == data
+        True
+    """
     if (width := sum(np.prod(a.shape[1:]) for a in columns.leaves(data.observations))) > MOST_COLUMNS:
         raise LowDataError(f"A state has {width:,} numbers, and a table's limit is {MOST_COLUMNS:,}; save HDF5.")
     made: dict[str, Any] = {}
