@@ -29,7 +29,7 @@ def test_a_trials_best_rule_is_found_and_honestly_valued():
         policy = lb.learn(*one_step(x, arms, x[:, 1] + arms * x[:, 0] + rng.normal(size=600)))
         truth = np.mean(policy.probability(0, fresh, np.ones(20_000, int)) * fresh[:, 0])
         assert truth > 0.37  # the best is E max(x, 0) = 0.399, and the behaviour earns 0
-        assert policy.improvement.interval[0] > 0.1
+        assert (policy.improvement.interval[0] > 0.1, len(policy.menu.closed)) == (True, 0)
         covered += [low < truth < high for low, high in (policy.estimate.interval, policy.improvement.interval)]
     assert sum(covered) >= 5
 

@@ -99,9 +99,15 @@ def test_transitions_needed_follow_a_power_law_and_must_last():
 
 def test_paired_differences_use_the_pairing_where_the_datasets_agree():
     luck = np.random.default_rng(0).random(10)
-    made = results({("a", 10): luck + 0.01, ("b", 10): luck}, "normalised", 1, floor=lambda v: 0, digest=lambda v: "x")
+    made = results(
+        {("a", 10): luck + 0.01 + np.tile([1e-5, -1e-5], 5), ("b", 10): luck},
+        "normalised",
+        1,
+        floor=lambda v: 0,
+        digest=lambda v: "x",
+    )
     row = made.paired().iloc[0]
-    assert (row["difference"], row["low"], row["high"], row["pairs"]) == pytest.approx((0.01, 0.01, 0.01, 10))
+    assert (row["difference"], row["low"], row["high"], row["pairs"]) == pytest.approx((0.01, 0.01, 0.01, 10), abs=1e-4)
     other = ld.Results(made.runs.assign(digest=["y"] * 4 + ["x"] * 16), made.settings)
     assert other.paired()["pairs"].item() == 6
     assert "not paired" in other.table()

@@ -96,7 +96,7 @@ def test_a_users_function_beside_a_baseline(lowdata):
 def test_help_describes_every_command_and_loads_nothing_heavy():
     code = "import sys, lowdata_launcher as l; l.main(['--help'], standalone_mode=False); print('numpy' in sys.modules)"
     lines = subprocess.check_output([sys.executable, "-c", code], text=True).partition("Commands:\n")[2].splitlines()
-    assert (len([line for line in lines if len(line.split()) > 3]), lines[-1]) == (15, "False")
+    assert (len([line for line in lines if len(line.split()) > 3]), lines[-1]) == (16, "False")
 
 
 def test_list_and_reproduce(lowdata):

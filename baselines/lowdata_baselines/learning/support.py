@@ -5,7 +5,7 @@ import numpy as np
 from lowdata_baselines.learning.states import some_rows
 from lowdata_gym.core import Array
 
-_BY_CHANCE = 1e-3  # over all features, how often chance may leave an action out of so many rows
+_BY_CHANCE = 1e-3  # over all the boxes tried, how often chance may leave an action out of so many rows
 _DEPTH = 4
 _MOST_ROWS = 20_000
 _GAP, _BESIDE = 12.0, 10  # a gap is so many times the mean spacing of so many amounts on either side,
@@ -19,14 +19,14 @@ def closed_boxes(features: Array, taken: Array) -> list[Array]:
     some = some_rows(len(taken), _MOST_ROWS)
     if taken[some].all() or not taken[some].any():
         return []
-    fewest = np.log(_BY_CHANCE / features.shape[1]) / np.log1p(-taken.mean())
     ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in features.T])
+    levels = ranks.max(axis=0) + 1
     grower = DecisionTreeClassifier(criterion="entropy", max_depth=_DEPTH, random_state=0)
     tree = grower.fit(ranks[some], taken[some]).tree_
 
     def below(node: int, rows: Array, box: Array) -> list[Array]:
         if not taken[rows].any():
-            return [box] if len(rows) > fewest else []
+            return [box] if len(rows) * np.log1p(-taken.mean()) + _log_search(box, levels) < np.log(_BY_CHANCE) else []
         if (j := tree.feature[node]) < 0:
             return []
         is_left, values, left, right = ranks[rows, j] <= tree.threshold[node], features[rows, j], box.copy(), box.copy()
@@ -36,6 +36,12 @@ def closed_boxes(features: Array, taken: Array) -> list[Array]:
         )
 
     return below(0, np.arange(len(taken)), np.outer([-np.inf, np.inf], np.ones(features.shape[1])))
+
+
+def _log_search(box: Array, levels: Array) -> float:
+    """The log of the number of boxes that were as good as tried: a feature for each side, and a cut for all but one."""
+    cuts = np.log(np.tile(levels, (2, 1))[np.isfinite(box)])
+    return float(len(cuts) * np.log(len(levels)) + cuts.sum() - cuts.max(initial=0))
 
 
 def gaps(amounts: Array) -> Array:
