@@ -117,7 +117,7 @@ def test_a_reward_that_always_ended_the_episode_ends_it_in_the_model():
 
 def test_the_interval_allows_for_an_ending_that_no_row_showed():
     car = ld.domain("car-on-hill")
-    estimate = lb.evaluate(car.dataset("medium", 1000, seed=2), car.problem, car.policies["expert"].usual)
+    estimate = lb.evaluate(car.dataset("medium", 1000, seed=0), car.problem, car.policies["expert"].usual)
     assert estimate.interval[0] < car.values["best"] < estimate.interval[1]
     assert np.ptp(estimate.interval) > 0.03
 

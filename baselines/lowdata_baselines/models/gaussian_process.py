@@ -15,6 +15,7 @@ _MOST_INDUCING_POINTS = 300
 _CANDIDATES = 2000  # the rows that inducing points are chosen among
 _CHUNK = 2000  # the rows whose features are held at once
 
+_ROUNDED_ZERO = 1e-11  # what rounding leaves of a standardised 0, which float32 would keep
 _FLAT = 100.0  # the length scale of a constant
 _NOISE_FREE = 0.01**2  # a noise variance below this share of the targets' is taken for none
 _OUTLYING = 6.0**2  # the squared z-score from which a row of a noise-free output is an outlier
@@ -157,7 +158,7 @@ class GaussianProcess:
 
 def unit_free(standardised: Array) -> Array:
     """Numbers cut to float32's digits. They are then the same, and so is a fit to them, whatever their units."""
-    return standardised.astype(np.float32).astype(np.float64)
+    return np.where(np.abs(standardised) < _ROUNDED_ZERO, 0, standardised).astype(np.float32).astype(np.float64)
 
 
 def inducing_points(
