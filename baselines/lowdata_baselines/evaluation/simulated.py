@@ -44,13 +44,13 @@ class Simulated:
             rng = np.random.default_rng([seed, posterior])
             return roll_out(dynamics, problem, actor, paths, rng, posterior, replicates)
 
-        paths = _paths(dynamics.budget, problem)
         if is_rough:
             self._rollouts = rollouts(_paths(min(dynamics.budget, _ROUGH_STEPS), problem))
         else:
             limits = _PATHS_A_SAMPLE if dynamics.generalises else _PATHS_IN_A_TABLE
             each = int(np.clip(dynamics.budget // 2 // POSTERIOR_SAMPLES // problem.horizon, *limits))
             self._posterior_returns = rollouts(each, posterior=True).returns.reshape(POSTERIOR_SAMPLES, -1)
+            paths = _paths(dynamics.budget, problem)
             self._rollouts = rollouts(paths)
             noise = _by_start(self._rollouts, self._rollouts.returns)[1]
             replicates = round(_paths(_MORE * dynamics.budget, problem) / paths)

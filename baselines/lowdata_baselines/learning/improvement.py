@@ -26,10 +26,8 @@ from lowdata_gym.core import LowDataError, Problem, Transitions, columns, split
 _SHORT = 3  # stages, up to which a trial with noise is always regressed
 _MOST_AXES = 8  # of a state, for a model to be preferred where the actions are continuous
 _LONGEST = 64  # stages, beyond which the errors of a regression for each would compound
-_SEEN_TO_THE_END, _FEWEST_AT_THE_END = (
-    0.2,
-    12,
-)  # the share and the number of the subjects that the last stage's regression needs
+_SEEN_TO_THE_END = 0.2  # the share of the subjects that the last stage's regression needs,
+_FEWEST_AT_THE_END = 12  # and their number
 _FEW_STATES, _ROWS_A_PAIR = 100, 10  # with so few states, or so many rows, a table needs no model's help
 
 
