@@ -2,15 +2,13 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from lowdata_gym.core.compiling import cached
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _WORTH_A_THREAD = 2000
 
@@ -49,6 +47,17 @@ def in_parallel(work: Callable[[int, int], object], count: int, cost: int = 1) -
     take_pieces()
     for helper in helpers:
         helper.result()
+
+
+def mapped[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """A function of each of some items, in order. Each is taken to be worth a thread."""
+    results: dict[int, Result] = {}
+
+    def work(start: int, stop: int) -> None:
+        results.update((place, function(items[place])) for place in range(start, stop))
+
+    in_parallel(work, len(items), cost=_WORTH_A_THREAD // 2)
+    return [results[place] for place in range(len(items))]
 
 
 @functools.cache

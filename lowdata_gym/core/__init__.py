@@ -6,7 +6,7 @@ from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.concatenation import concatenate
 from lowdata_gym.core.errors import LowDataError, NotApplicable, counting_number
 from lowdata_gym.core.estimate import Estimate
-from lowdata_gym.core.features import split
+from lowdata_gym.core.features import features_of, split
 from lowdata_gym.core.policy import Policy, batched
 from lowdata_gym.core.problem import Lipschitz, Precision, Problem
 from lowdata_gym.core.simulator import Simulation, Simulator
@@ -31,5 +31,6 @@ __all__ = [
     "checked",
     "concatenate",
     "counting_number",
+    "features_of",
     "split",
 ]

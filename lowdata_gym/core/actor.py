@@ -146,13 +146,18 @@ class Actor:
             return Stated(actions, lambda given: stated(t, states, given))
         return Drawn(actions) if self.is_random(t, states) else Certain(actions)
 
-    def chances(self, t: int, states: Column) -> Array | None:
-        """The probability of each action of a Discrete space, as a line for each state; None if they are unknown."""
-        space, count = self.setting.action_space, columns.length(states)
-        if not isinstance(space, spaces.Discrete):
-            return None
-        distribution = self.distribution(t, states)
-        found = [distribution.probability(np.full(count, space.start + i)) for i in range(space.n)]
+    def chances(self, t: int, states: Column, actions: Column | None = None) -> Array | None:
+        """The probability of each of some actions, as a line for each state; None if they are unknown.
+
+        By default the actions are all those of a Discrete space.
+        """
+        if actions is None:
+            if not isinstance(space := self.setting.action_space, spaces.Discrete):
+                return None
+            actions = space.start + np.arange(space.n)
+        distribution, count = self.distribution(t, states), columns.length(states)
+        everywhere = (columns.take(actions, np.full(count, place)) for place in range(columns.length(actions)))
+        found = list(map(distribution.probability, everywhere))
         return None if found[0] is None else np.array(found).T
 
     def is_random(self, t: int, states: Column) -> bool:

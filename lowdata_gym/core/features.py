@@ -31,6 +31,11 @@ def split(space: Space, column: Column) -> tuple[Array, Array]:
     return np.ascontiguousarray(flat[:, cut:], np.float64), np.ascontiguousarray(flat[:, :cut], np.int64)
 
 
+def features_of(space: Space, column: Column) -> Array:
+    """Each value as a line: its measurements, and then its labels."""
+    return np.hstack(split(space, column), dtype=np.float64)
+
+
 def with_measurements(space: Space, column: Column, numbers: Array) -> Column:
     """`column` with the entries of its Box parts replaced by `numbers`, which are laid out as by `split`."""
     if parts := members(space):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lowdata_gym.core.columns import Array
-from lowdata_gym.core.features import split
+from lowdata_gym.core.features import features_of
 from lowdata_gym.core.transitions import Transitions
 
 if TYPE_CHECKING:
@@ -29,12 +29,12 @@ def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (5.2
 
 def plane_of(data: Transitions) -> list[tuple[str, Array]]:
     """Two named coordinates to draw rows by: the first two of the state that vary, the action and the reward."""
-    states = np.hstack(split(data.observation_space, data.observations)).T
+    states = features_of(data.observation_space, data.observations).T
     names = [f"state[{i}]" for i in range(len(states))] if len(states) > 1 else ["state"]
     if data.observation_names and isinstance(data.observations, np.ndarray):
         names = list(map(literal, data.observation_names))
     named = [(name, x) for name, x in zip(names, states, strict=True) if (x != x[:1]).any()]
-    return [*named, ("action", np.hstack(split(data.action_space, data.actions))[:, 0]), ("reward", data.rewards)][:2]
+    return [*named, ("action", features_of(data.action_space, data.actions)[:, 0]), ("reward", data.rewards)][:2]
 
 
 def literal(text: object) -> str:

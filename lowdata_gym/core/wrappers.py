@@ -1,7 +1,7 @@
 """What the wrappers around an environment do to it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from gymnasium import vector, wrappers
 
@@ -13,8 +13,6 @@ _PASSIVE = (
     wrappers.TimeLimit,
 )
 _OURS: set[type] = set()
-
-Class = TypeVar("Class", bound=type)
 
 
 def transparent[Class: type](cls: Class) -> Class:

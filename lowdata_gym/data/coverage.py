@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lowdata_gym.core import Array, Transitions, split
+from lowdata_gym.core import Array, Transitions, features_of
 from lowdata_gym.core.figures import new_figure, plane_of
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def plot_coverage(data: Transitions) -> "Figure":
     )
     figure.colorbar(dots, ax=left, label="reward")
     left.set(xlabel=across, ylabel=up, title=f"{len(data):,} transitions")
-    _count(right, np.hstack(split(data.action_space, data.actions))[:, 0])
+    _count(right, features_of(data.action_space, data.actions)[:, 0])
     return figure
 
 

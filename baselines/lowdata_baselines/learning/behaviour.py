@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from lowdata_baselines.learning.menu import Menu
-from lowdata_baselines.learning.states import features_of, some_rows
+from lowdata_baselines.learning.states import some_rows
 from lowdata_baselines.learning.trees import Trees
 from lowdata_baselines.models.history import commonest_first
 from lowdata_baselines.neighbours.distance import spread
-from lowdata_gym.core import Array, Column, Transitions, columns, split
+from lowdata_gym.core import Array, Column, Transitions, columns, features_of, split
 
 type Fit = Callable[[Array], Array]
 

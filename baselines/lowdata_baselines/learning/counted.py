@@ -45,11 +45,9 @@ class Counted:
         actor, actions = Actor.of(policy, menu.problem), menu.actions(menu.tried())
 
         def chances(t: int) -> Array:
-            distribution = actor.distribution(t, states)
-            found = [distribution.probability(actions[np.full(len(counts), a)]) for a in range(len(actions))]
-            if found[0] is None:
+            if (found := actor.chances(t, states, actions)) is None:
                 raise LowDataError("behaviour= must know its probabilities; see ld.table_policy and ld.epsilon_greedy.")
-            return menu.allowed(t, np.array(found).T, states)
+            return menu.allowed(t, found, states)
 
         return chances
 

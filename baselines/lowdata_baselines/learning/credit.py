@@ -4,12 +4,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lowdata_baselines.evaluation.log import Log
-from lowdata_baselines.learning.states import features_of
 from lowdata_baselines.models.gaussian_process import GaussianProcess
 from lowdata_baselines.models.posterior import Outcome
 from lowdata_baselines.models.smooth import Smooth
 from lowdata_baselines.neighbours.distance import distinct, spread
-from lowdata_gym.core import Array, Column
+from lowdata_gym.core import Array, Column, features_of
 
 _ROWS_ON_A_CEILING = 5  # a reward does not repeat its greatest value so often by chance
 _NEARBY, _LEEWAY = 6, 2.0  # the rows whose residuals bound a departure from the plain fit, and the factor on them

@@ -13,11 +13,11 @@ from lowdata_baselines.learning.induction import LONGEST, Lesson
 from lowdata_baselines.learning.interpolation import Interpolation
 from lowdata_baselines.learning.menu import Menu
 from lowdata_baselines.learning.policy import LearntPolicy
-from lowdata_baselines.learning.states import different, features_of
+from lowdata_baselines.learning.states import different
 from lowdata_baselines.models.model import within
 from lowdata_baselines.models.posterior import UNIFORMS
 from lowdata_baselines.models.smooth import Smooth
-from lowdata_gym.core import Array, Column, Transitions, columns
+from lowdata_gym.core import Array, Column, Transitions, columns, features_of
 from lowdata_gym.core.seeds import draw_seed
 
 _STEPS_IN_ALL, _FEWEST_ANCHORS, _MOST_ANCHORS = 150_000, 600, 2800  # the model's steps bound the cost

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from gymnasium import spaces
 
-from lowdata_baselines.learning.states import different, features_of
+from lowdata_baselines.learning.states import different
 from lowdata_baselines.learning.support import closed_boxes, gaps
 from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_baselines.neighbours.distance import distinct
-from lowdata_gym.core import Array, Column, NotApplicable, Problem, Transitions, columns
+from lowdata_gym.core import Array, Column, NotApplicable, Problem, Transitions, columns, features_of
 from lowdata_gym.core.distributions import Categorical, Certain, Distribution
 
 MOST_DOSES, _ROWS_A_DOSE = 12, 3  # amounts that recur so are the only ones that exist

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lowdata_baselines.learning.menu import Menu
-from lowdata_baselines.learning.states import different, every_state, features_of
+from lowdata_baselines.learning.states import different, every_state
 from lowdata_baselines.models.factored import Factored
 from lowdata_baselines.models.posterior import UNIFORMS
 from lowdata_baselines.models.rollouts import stratified_uniforms
 from lowdata_baselines.neighbours.distance import distinct
-from lowdata_gym.core import Array, Column, LowDataError, Transitions, columns
+from lowdata_gym.core import Array, Column, LowDataError, Transitions, columns, features_of
 
 _MOST_PAIRS = 20_000_000
 _DRAWS_IN_ALL, _FEWEST_DRAWS, _MOST_DRAWS = 300_000, 16, 400

@@ -13,9 +13,9 @@ from gymnasium import spaces
 from lowdata_baselines.learning import rules
 from lowdata_baselines.learning.induction import Lesson
 from lowdata_baselines.learning.menu import Menu
-from lowdata_baselines.learning.states import every_state, features_of
+from lowdata_baselines.learning.states import every_state
 from lowdata_baselines.learning.trees import Trees
-from lowdata_gym.core import Array, Column, Estimate, LowDataError, Problem, Transitions, columns
+from lowdata_gym.core import Array, Column, Estimate, LowDataError, Problem, Transitions, columns, features_of
 from lowdata_gym.core.distributions import Distribution
 from lowdata_gym.core.names import MISSING, Names
 from lowdata_gym.core.policy import KnownPolicy, Law, Setting

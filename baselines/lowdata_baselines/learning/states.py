@@ -14,11 +14,6 @@ _DECIMALS = 6  # of a standard deviation
 _JITTER = 0.4  # in standard deviations
 
 
-def features_of(space: Space, states: Column) -> Array:
-    """Each state as a line: its measurements, and then its labels."""
-    return np.hstack(split(space, states), dtype=np.float64)
-
-
 def different(space: Space, states: Column) -> tuple[Column, Array]:
     """One of each of some states, and each one's number among those. Rounding errors make no state a new one."""
     measured, labels = split(space, states)

@@ -11,7 +11,7 @@ from lowdata_baselines.models.ridge import Ridge
 from lowdata_baselines.models.subjects import Subjects
 from lowdata_baselines.neighbours.distance import Distance, distinct, spread
 from lowdata_baselines.neighbours.tree import Tree, ungrouped
-from lowdata_gym.core import Array, Column, Policy, Problem, Transitions, batched, columns, split
+from lowdata_gym.core import Array, Column, Policy, Problem, Transitions, batched, columns, features_of, split
 
 _MOST_FITTED = 20_000  # rows, which bounds the cost
 _MOST_STAGES = 12  # later ones count as one
@@ -27,7 +27,7 @@ def action_probabilities(data: Transitions, distance: Distance, subjects: Subjec
     """The estimated mass or density of each logged action, given its stage and history."""
     probabilities = np.ones(len(data))
     if len(distance.choices) > 1:
-        states = np.hstack(split(distance.problem.observation_space, data.observations))
+        states = features_of(distance.problem.observation_space, data.observations)
         probabilities *= _class_probabilities(
             distance.rows.groups, subjects.stages, states, history, np.arange(len(data)), False
         )
@@ -49,7 +49,7 @@ def staying_probabilities(data: Transitions, subjects: Subjects, history: Histor
 
 def imitation(data: Transitions, problem: Problem) -> Policy:
     """A policy that takes the logged action of a random row in the same state, or else in a nearby one."""
-    logged = np.hstack(split(problem.observation_space, data.observations)).astype(np.float64)
+    logged = features_of(problem.observation_space, data.observations)
     scales = np.array([spread(column) for column in logged.T])
     states, which = distinct(logged[:_MOST_FITTED] / scales)
     tree, rows, counts = Tree(ungrouped(states)), np.argsort(which, kind="stable"), np.bincount(which)
@@ -57,7 +57,7 @@ def imitation(data: Transitions, problem: Problem) -> Policy:
     choices = 1 if 2 * len(states) < len(which) else min(_IMITATED, len(states))
 
     def act(seen: Column, rng: np.random.Generator) -> Column:
-        queries = np.hstack(split(problem.observation_space, seen)) / scales
+        queries = features_of(problem.observation_space, seen) / scales
         neighbours = tree.nearest(ungrouped(queries), choices)[0]
         state = neighbours[np.arange(len(queries)), rng.integers(choices, size=len(queries))]
         return columns.take(data.actions, rows[last_rows[state] - rng.integers(counts[state])])

@@ -21,6 +21,7 @@ _TRIAL_PATHS, _MOST_UNSUPPORTED = 200, 0.05  # a table must support nearly all o
 _COMPARED, _DRAWS, _DECIMALS = 2000, 8, 5  # the rows, the draws for each and the agreement, in the Brier score
 _FITTED_WHOLE = 400  # up to this many rows, nearly all are used to tune the kernel, whatever their order
 _VISITING_PATHS = 50
+_PILOT_ROWS, _PILOTED_FROM = 5000, 30_000
 _NEAR_ROWS, _NEARNESS_POWER = 500.0, 6  # a row's priority halves every 60 ranks at first, and far ones keep a chance
 
 
@@ -92,12 +93,22 @@ def smooth_dynamics(data: Transitions, distance: Distance, actors: Sequence[Acto
     if len(data) < FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and fitting a model takes at least {FEWEST_ROWS}.")
     fitting = Fitting(Neighbourhoods(distance), rng.permutation(len(data)), rng)
-    smooth = Smooth(data, distance, fitting)
-    if not actors or not smooth.is_intricate or len(data) <= _FITTED_WHOLE:
-        return smooth
-    runs = [roll_out(smooth, distance.problem, actor, _VISITING_PATHS, rng) for actor in actors]
+    guide = _pilot(data, distance, fitting) if actors and len(data) > _PILOTED_FROM else None
+    if guide is None or not guide.is_intricate:
+        guide = Smooth(data, distance, fitting)
+        if not actors or not guide.is_intricate or len(data) <= _FITTED_WHOLE:
+            return guide
+    runs = [roll_out(guide, distance.problem, actor, _VISITING_PATHS, rng) for actor in actors]
     visited = columns.join([step for run in runs for step in run.visited])
     return Smooth(data, distance, fitting._replace(priority=_near_first(distance, distance.points(*visited), rng)))
+
+
+def _pilot(data: Transitions, distance: Distance, fitting: Fitting) -> Smooth:
+    """A fit to a few rows, with every action among them, which is enough to show where a policy goes."""
+    of_each_action = np.unique(distance.rows.groups, return_index=True)[1]
+    some = data[np.union1d(fitting.priority[:_PILOT_ROWS], of_each_action)]
+    among, rng = Distance(some, distance.problem, raw=False), fitting.rng
+    return Smooth(some, among, Fitting(Neighbourhoods(among), rng.permutation(len(some)), rng))
 
 
 def _near_first(distance: Distance, visited: Points, rng: np.random.Generator) -> Array:

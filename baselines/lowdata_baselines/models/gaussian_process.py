@@ -1,10 +1,12 @@
 """Gaussian-process regression at a cost linear in the rows, with functions drawn from its posterior."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
+from lowdata_baselines.compiled import mapped
 from lowdata_baselines.models.kernel import Kernel, default_kernel, tuned_kernel
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES
 from lowdata_gym.core import Array
@@ -13,7 +15,7 @@ from lowdata_gym.core import Array
 _TUNING_ROWS, _TUNING_ROWS_A_VARIABLE, _MOST_TUNING_ROWS = 120, 40, 360
 _MOST_INDUCING_POINTS = 300
 _CANDIDATES = 2000  # the rows that inducing points are chosen among
-_CHUNK = 2000  # the rows whose features are held at once
+_CHUNK, _MOST_CHUNKS = 2000, 64  # the rows whose features are held at once, unless that makes more chunks
 
 _ROUNDED_ZERO = 1e-11  # what rounding leaves of a standardised 0, which float32 would keep
 _FLAT = 100.0  # the length scale of a constant
@@ -106,28 +108,31 @@ class GaussianProcess:
 
     def _fit(self, inputs: Array, targets: Array, outlier_variances: Array) -> _Fit:
         """Bayesian linear regression on the features, with `outlier_variances` added to the rows' noise."""
-        chunks = [slice(start, start + _CHUNK) for start in range(0, len(targets), _CHUNK)]
-        size = len(self._inducing) + inputs.shape[1] + 1
-        noise = np.empty(len(targets))
-        precision = np.eye(size)
-        projected = np.zeros(size)
-        for rows in chunks:
-            features, unexplained = self._features(inputs[rows])
+        length = max(_CHUNK, len(targets) // _MOST_CHUNKS)
+        chunks = [slice(start, start + length) for start in range(0, len(targets), length)]
+        features_in = lru_cache(1)(lambda rows: self._features(inputs[rows]))
+        noise, residuals, leverage = np.empty((3, len(targets)))
+
+        def moments(rows: slice) -> tuple[Array, Array]:
+            features, unexplained = features_in(rows)
             noise[rows] = self.kernel.variances[2] + unexplained + outlier_variances[rows]
             weighted = features / np.sqrt(noise[rows, None])
-            precision += weighted.T @ weighted
-            projected += features.T @ (targets[rows] / noise[rows])
-        precision.flat[:: size + 1] *= 1 + 1e-13  # rounding must not cost it its Cholesky factor
-        factor = cholesky(precision, lower=True)
-        self._weights = cho_solve((factor, True), projected)
-        root = solve_triangular(factor, np.eye(size), lower=True)
+            return weighted.T @ weighted, features.T @ (targets[rows] / noise[rows])
 
-        residuals, leverage = np.empty((2, len(targets)))
-        for rows in chunks:
-            if len(chunks) > 1:
-                features = self._features(inputs[rows])[0]
+        grams, projections = zip(*mapped(moments, chunks), strict=True)
+        identity = np.eye(len(grams[0]))
+        precision = sum(grams, identity)
+        precision.flat[:: len(precision) + 1] *= 1 + 1e-13  # rounding must not cost it its Cholesky factor
+        factor = cholesky(precision, lower=True)
+        self._weights = cho_solve((factor, True), sum(projections))
+        root = solve_triangular(factor, identity, lower=True)
+
+        def judge(rows: slice) -> None:
+            features = features_in(rows)[0]
             residuals[rows] = targets[rows] - features @ self._weights
             leverage[rows] = ((features @ root.T) ** 2).sum(axis=1) / noise[rows]
+
+        mapped(judge, chunks)
         return _Fit(root, residuals, np.clip(1 - leverage, 1e-9, 1), noise)
 
     def _features(self, inputs: Array) -> tuple[Array, Array]:

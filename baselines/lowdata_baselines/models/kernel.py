@@ -6,6 +6,7 @@ Inputs and targets are standardised. ρ is the squared exponential, or the Maté
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -15,6 +16,7 @@ from scipy.spatial.distance import cdist
 from lowdata_gym.core import Array
 
 _JITTER = 1e-11  # of the variance, so that a noise-free covariance has a Cholesky factor
+_MANY_COLUMNS = 24
 _FARTHEST = 200  # exp(-200) is as good as 0, and underflow is slow
 _CLEARLY_BETTER = 2.0  # the gain in log likelihood for which the Matérn is preferred
 _LOG_MATERN_LENGTHS = 0.7  # a Matérn needs about twice the lengths to fit the same function
@@ -57,12 +59,30 @@ class Kernel:
 
     def correlation(self, first: Array, second: Array) -> Array:
         """ρ between every line of one matrix and every line of another: (1 + √3 r) exp(-√3 r), or exp(-r² / 2)."""
-        scale = np.sqrt(3 if self.matern else 0.5) / self.lengths
-        apart: Array = cdist(first * scale, second * scale, "euclidean" if self.matern else "sqeuclidean")
-        np.minimum(apart, _FARTHEST, out=apart)
+        apart = self.squared_distances(first, second, 3 if self.matern else 0.5)
         if self.matern:
+            np.minimum(np.sqrt(apart, out=apart), _FARTHEST, out=apart)
             return np.asarray((1 + apart) * np.exp(-apart))
+        np.minimum(apart, _FARTHEST, out=apart)
         return np.asarray(np.exp(np.negative(apart, out=apart), out=apart))
+
+    def squared_distances(self, first: Array, second: Array, factor: float) -> Array:
+        """factor × r². For the many flags of one label, a product of matrices is exact, and far faster."""
+        scales = np.sqrt(factor) / self.lengths
+        narrow, wide = self._columns
+        squares = cdist(first[:, narrow] * scales[narrow], second[:, narrow] * scales[narrow], "sqeuclidean")
+        for columns in wide:
+            one, other = first[:, columns], second[:, columns]
+            own = (one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * (one @ other.T)
+            squares += scales[columns[0]] ** 2 * own.clip(0)
+        return np.asarray(squares)
+
+    @cached_property
+    def _columns(self) -> tuple[Array | slice, list[Array]]:
+        """The columns of the variables that have few, and those of each that has many."""
+        if not (wide := np.bincount(self.variables) >= _MANY_COLUMNS).any():
+            return slice(None), []
+        return ~wide[self.variables], [np.flatnonzero(self.variables == variable) for variable in np.flatnonzero(wide)]
 
 
 def default_kernel(variables: Array, length: float = _LENGTH, noise: float = _NOISE) -> Kernel:
@@ -120,7 +140,7 @@ def negative_log_posterior(kernel: Kernel, centre: Array, inputs: Array, targets
     scaled = inputs / kernel.lengths
     slope = correlation  # -ρ'(r) / r
     if kernel.matern:
-        slope = 3 * correlation / (1 + np.sqrt(3) * cdist(scaled, scaled))
+        slope = 3 * correlation / (1 + np.sqrt(kernel.squared_distances(inputs, inputs, 3)))
     by_distance = by_covariance * slope
     by_length = signal * (by_distance.sum(axis=1) @ scaled**2 - (scaled * (by_distance @ scaled)).sum(axis=0))
     by_term = np.array([np.vdot(by_covariance, correlation), np.vdot(inputs, by_covariance @ inputs), 0])

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES, UNIFORMS, Dynamics
 from lowdata_baselines.neighbours.distance import distinct
-from lowdata_gym.core import Actor, Array, Column, Problem, Simulation, columns, split
+from lowdata_gym.core import Actor, Array, Column, Problem, Simulation, columns, features_of
 from lowdata_gym.core.distributions import Categorical
 from lowdata_gym.core.simulator import Step
 
@@ -140,7 +140,7 @@ def stratified_uniforms(rng: np.random.Generator, paths: int) -> Array:
 def _asked_once(actor: Actor, problem: Problem, t: int, states: Column) -> Column:
     """The actions at states that recur. A policy that repeats its answers is asked about each only once."""
     if not (actor.stochastic or actor.batched):
-        which = distinct(np.hstack(split(problem.observation_space, states)))[1]
+        which = distinct(features_of(problem.observation_space, states))[1]
         examples = columns.take(states, np.unique(which, return_index=True)[1])
         if not actor.is_random(t, examples):
             return columns.take(actor(t, examples), which)

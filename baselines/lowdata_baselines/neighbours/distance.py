@@ -68,12 +68,8 @@ class Distance:
 
     def chances(self, actor: Actor, t: int, states: Column) -> Array | None:
         """A policy's probability of each group's action in each state; None unless it knows, and takes no other."""
-        distribution, count = actor.distribution(t, states), columns.length(states)
-        found = [
-            distribution.probability(columns.take(self.examples, np.full(count, g))) for g in range(len(self.choices))
-        ]
-        chances = np.column_stack([each for each in found if each is not None] or [np.zeros(count)])
-        return chances if np.allclose(chances.sum(axis=1), 1) else None
+        chances = actor.chances(t, states, self.examples)
+        return chances if chances is not None and np.allclose(chances.sum(axis=1), 1) else None
 
     @cached_property
     def examples(self) -> Column:
