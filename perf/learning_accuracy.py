@@ -1,6 +1,7 @@
 """How well `lb.learn` learns: `python perf/learning_accuracy.py TOPIC [DATASETS]` prints a Markdown table.
 
-The topics are pendulum, river, rivals, safety, hiv, intervals and nothing. None of the seeds was used in developing it.
+The topics are pendulum, river, rivals, safety, hiv, intervals, sepsis and nothing.
+None of the seeds was used in developing it.
 """
 
 import sys
@@ -17,7 +18,6 @@ from random_trials import RandomTrial
 
 FIRST_SEED = 10_000
 RIVER = "LowData/WetChicken-v0"
-SLOW = "Sepsis, 1,000 mixed rows"  # which gets a tenth of the datasets
 LONG_ENOUGH = 200  # steps of the river, whose value is then the endless one to 0.002
 
 
@@ -119,18 +119,20 @@ def of_a_task(name, size, seed):
     return judged(task.dataset(size, seed), task.problem, lambda policy: task.outcome(policy).value)
 
 
-def intervals(datasets=200):
+def covered(name, case, datasets):
     """The coverage of `estimate`'s 90% interval, its mean width, and the estimate's bias."""
-    cases = {
-        "A random trial each": of_a_trial,
-        "Two-stage trial, 240 rows": partial(of_a_task, "two-stage-trial-medium-control", 240),
-        "Wet Chicken, 1,000 steps": of_the_river,
-        SLOW: partial(of_a_task, "sepsis-mixed-control", 1000),
-    }
-    for name, case in cases.items():
-        count = datasets // 10 if name == SLOW else datasets
-        coverage, width, bias = over(case, count).mean(axis=0)
-        row(name, count, f"{coverage:.1%}", f"{width:.2g}", f"{bias:.2g}")
+    coverage, width, bias = over(case, datasets).mean(axis=0)
+    row(name, datasets, f"{coverage:.1%}", f"{width:.2g}", f"{bias:.2g}")
+
+
+def intervals(datasets=200):
+    covered("A random trial each", of_a_trial, datasets)
+    covered("Two-stage trial, 240 rows", partial(of_a_task, "two-stage-trial-medium-control", 240), datasets)
+    covered("Wet Chicken, 1,000 steps", of_the_river, datasets)
+
+
+def sepsis(datasets=200):
+    covered("Sepsis, 1,000 mixed rows", partial(of_a_task, "sepsis-mixed-control", 1000), datasets)
 
 
 def claims(covariates, arms, seed):

@@ -12,6 +12,7 @@ import numpy as np
 
 from lowdata_baselines.learning.menu import Menu
 from lowdata_baselines.learning.policy import Assessment, LearntPolicy
+from lowdata_baselines.learning.support import Restrictions
 from lowdata_baselines.learning.trees import NODE, Trees
 from lowdata_gym.core import Estimate, LowDataError, Problem, columns
 from lowdata_gym.core.names import Names
@@ -41,7 +42,8 @@ def save_policy(policy: LearntPolicy, path: str | os.PathLike[str], overwrite: b
     }
     with replacing(path, path.with_name(f"{path.name}.partial")) as partial, h5py.File(partial, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, header=json.dumps(header))
-        file.update(limits=menu.limits, closed=menu.closed, gaps=menu.gaps)
+        file.update(limits=menu.limits, gaps=menu.gaps)
+        file.update({f"restrictions/{name}": array for name, array in menu.restrictions._asdict().items()})
         if menu.choices is not None:
             file["choices"] = menu.choices
         for first, trees in policy.periods.items():
@@ -73,9 +75,8 @@ def load_policy(path: str | os.PathLike[str]) -> LearntPolicy:
         states, actions = build_space(header["observation_space"]), build_space(header["action_space"])
         problem = Problem(states, actions, None, header["horizon"], header["discount"], names=_names(header["names"]))
         choices = named(file, "choices") if "choices" in set(file) else None
-        menu = Menu(
-            problem, choices, named(file, "limits"), header["by_stage"], named(file, "closed"), named(file, "gaps")
-        )
+        restrictions = Restrictions(**named(file, "restrictions"))
+        menu = Menu(problem, choices, named(file, "limits"), header["by_stage"], restrictions, named(file, "gaps"))
         periods = {int(first): _trees(arrays) for first, arrays in named(file, "periods").items()}
         width = columns.line_width(states)
         if 0 not in periods or not all(trees.are_sound(width, menu.limits.shape[2]) for trees in periods.values()):
@@ -98,8 +99,8 @@ def _names(stored: dict[str, Any] | None) -> Names | None:
     if stored is None:
         return None
     repeated = {int(t): (variables, flag) for t, (variables, flag) in stored["repeated_actions"].items()}
-    observations, actions = tuple(stored["observations"]), tuple(stored["actions"])
-    return Names(observations, actions, stored["values"], stored["first_stages"], repeated)
+    observations, actions, parts = (tuple(stored[key]) for key in ("observations", "actions", "action_parts"))
+    return Names(observations, actions, stored["values"], stored["first_stages"], repeated, parts)
 
 
 def _estimate(stored: dict[str, Any]) -> Estimate:

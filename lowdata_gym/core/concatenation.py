@@ -11,7 +11,7 @@ from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.infos import join_infos
-from lowdata_gym.core.names import MISSING, label_key
+from lowdata_gym.core.names import MISSING, action_parts, label_key, order_of_parts
 from lowdata_gym.core.transitions import COLUMNS, Transitions
 
 
@@ -32,7 +32,8 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
     parts = list(parts)
     if not parts:
         raise LowDataError("There is nothing to concatenate; give at least one dataset.")
-    parts = _with_shared_columns(_with_shared_state_labels(_with_shared_action_labels(parts)))
+    parts = _with_shared_action_labels(_with_actions_in_one_order(parts))
+    parts = _with_shared_columns(_with_shared_state_labels(parts))
     first = parts[0]
     metadata = {
         key: value
@@ -61,6 +62,23 @@ def _accounts(parts: list[Transitions]) -> dict[str, Any]:
     dropped = sum((Counter(account["dropped"]) for account in accounts), Counter())
     notes = dict.fromkeys(note for account in accounts for note in account.get("notes", ()))
     return {"dropped": dict(dropped), "notes": list(notes)}
+
+
+def _with_actions_in_one_order(parts: list[Transitions]) -> list[Transitions]:
+    wanted = next(filter(None, map(action_parts, parts)), ())
+
+    def reordered(part: Transitions) -> Transitions:
+        if isinstance(order := order_of_parts(action_parts(part), wanted), slice):
+            return part
+        space = part.action_space
+        if isinstance(space, spaces.Box):
+            space = spaces.Box(space.low[order], space.high[order], dtype=space.low.dtype.type)
+        elif isinstance(space, spaces.MultiDiscrete):
+            space = spaces.MultiDiscrete(space.nvec[order], start=space.start[order])
+        metadata = part.metadata | {"action_names": list(wanted)}
+        return part.replace(actions=part.actions[:, order], action_space=space, metadata=metadata, problem=None)
+
+    return list(map(reordered, parts))
 
 
 def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
@@ -111,15 +129,7 @@ def _with_shared_columns(parts: list[Transitions]) -> list[Transitions]:
         return parts
     if len(set(stated)) == 1:
         return parts
-    if (
-        len(
-            {
-                frozenset(label_key(name.partition("=")[0]) for name in own if not name.endswith(MISSING))
-                for own in stated
-            }
-        )
-        > 1
-    ):
+    if len(set(map(_variables, stated))) > 1:
         raise LowDataError(
             f"The datasets have different columns: {' and '.join(map(str, dict.fromkeys(stated)))}. If they mean the "
             "same, give them one list with replace(observation_names=)."
@@ -139,6 +149,10 @@ def _with_shared_columns(parts: list[Transitions]) -> list[Transitions]:
         )
         for part, place in zip(parts, places, strict=True)
     ]
+
+
+def _variables(names: Sequence[str]) -> frozenset[str]:
+    return frozenset(label_key(name.partition("=")[0]) for name in names if not name.endswith(MISSING))
 
 
 def _united(lists: Sequence[Sequence[str]]) -> tuple[list[str], list[Array]]:

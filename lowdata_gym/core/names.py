@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from numbers import Real
@@ -37,6 +37,7 @@ class Names:
         first_stages: For each covariate that does not exist from the start, the step from which it does.
         repeated_actions: For each step with no decision: the covariates that hold the action to go on with; and the
             one that marks the subjects who have none, or None for all.
+        action_parts: The name of each number of an action that has several.
     """
 
     observations: tuple[str, ...] = ()
@@ -44,13 +45,14 @@ class Names:
     values: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     first_stages: Mapping[str, int] = field(default_factory=dict)
     repeated_actions: Mapping[int, tuple[list[str], str | None]] = field(default_factory=dict)
+    action_parts: tuple[str, ...] = ()
 
     @staticmethod
     def of(data: Any) -> Names | None:
         """Those of some `Transitions`, if they have any."""
-        if not data.observation_names and not data.action_labels:
+        metadata, parts = data.metadata, action_parts(data)
+        if not (data.observation_names or data.action_labels or parts):
             return None
-        metadata = data.metadata
         numbered = {
             name: {label: number for number, label in enumerate(labels)}
             for name, labels in metadata.get("observation_labels", {}).items()
@@ -61,6 +63,7 @@ class Names:
             numbered | metadata.get("observation_values", {}),
             metadata.get("first_stages", {}),
             {int(t): (variables, flag) for t, variables, flag in metadata.get("repeated_actions", ())},
+            parts,
         )
 
     def action(self, label: str) -> int:
@@ -137,6 +140,22 @@ class Names:
                 flags = [places[f"{variable}={label}"] for label in self.values[variable]]
                 readers[variable] = partial(_flagged, flags, variable, self.values[variable])
         return readers
+
+
+def action_parts(data: Any) -> tuple[str, ...]:
+    """The names of the columns that the actions of some `Transitions` were read from, if there were several."""
+    names = data.metadata.get("action_names")
+    return tuple(names) if isinstance(names, list | tuple) and (len(names),) == data.action_space.shape else ()
+
+
+def order_of_parts(own: Sequence[str], wanted: Sequence[str]) -> list[int] | slice:
+    """The index that puts an action's numbers in the order of other names. With none in common, they go by place."""
+    keys, others = list(map(label_key, own)), list(map(label_key, wanted))
+    if keys == others or not set(keys) & set(others):
+        return slice(None)
+    if set(keys) != set(others):
+        raise LowDataError(f"One action is made of {', '.join(own)}, and the other of {', '.join(wanted)}.")
+    return list(map(keys.index, others))
 
 
 def state_names(space: Space, names: Names | None) -> tuple[str, ...]:

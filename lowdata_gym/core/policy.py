@@ -11,9 +11,7 @@ import numpy as np
 
 from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
-from lowdata_gym.core.distributions import (
-    Distribution,
-)
+from lowdata_gym.core.distributions import Distribution
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.names import Names
 from lowdata_gym.core.problem import Problem

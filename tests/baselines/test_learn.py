@@ -29,7 +29,7 @@ def test_a_trials_best_rule_is_found_and_honestly_valued():
         policy = lb.learn(*one_step(x, arms, x[:, 1] + arms * x[:, 0] + rng.normal(size=600)))
         truth = np.mean(policy.probability(0, fresh, np.ones(20_000, int)) * fresh[:, 0])
         assert truth > 0.37  # the best is E max(x, 0) = 0.399, and the behaviour earns 0
-        assert (policy.improvement.interval[0] > 0.1, len(policy.menu.closed)) == (True, 0)
+        assert (policy.improvement.interval[0] > 0.1, len(policy.menu.restrictions.regions)) == (True, 0)
         covered += [low < truth < high for low, high in (policy.estimate.interval, policy.improvement.interval)]
     assert sum(covered) >= 5
 
@@ -89,6 +89,59 @@ def test_an_arm_is_kept_from_those_who_were_never_given_it():
     policy = lb.learn(*one_step(ages, arms, 2.0 * (arms == 2) + rng.normal(size=300)))
     policy.save("policy.h5")
     assert list(lb.load_policy("policy.h5").probability(0, [[40.0], [71.0], [95.0]], [2, 2, 2])) == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "is_closed",
+    [
+        lambda x: (x[:, 0] < -1) | (x[:, 1] > 0.9),
+        lambda x: (x[:, 0] > 0) & (x[:, 1] < 0),
+        lambda x: np.abs(x[:, 2]) < 0.3,
+        lambda x: x[:, 0] - x[:, 1] + x[:, 2] > 0.8,
+    ],
+)
+def test_a_contraindication_of_any_common_shape_is_kept(is_closed):
+    rng = np.random.default_rng(7)
+    x = rng.normal(size=(500, 5))
+    arms = np.where(is_closed(x), rng.integers(1, 3, 500), rng.integers(3, size=500))
+    policy = lb.learn(*one_step(x, arms, 2 * (arms == 0) + rng.normal(size=500)))
+    chances = policy.probability(0, x, np.zeros(500, int))
+    assert chances[is_closed(x)].mean() < 0.02
+    assert chances[~is_closed(x)].mean() > 0.9
+
+
+def test_a_kind_of_subject_gets_no_larger_dose_than_any_of_them_got():
+    rng = np.random.default_rng(0)
+    is_child, other = rng.integers(2, size=400), rng.normal(size=400)
+    x, doses = np.c_[is_child, other], rng.uniform(0, np.where(is_child, 4, 10))
+    given = lb.learn(*one_step(x, doses, doses / 3 + 0.3 * rng.normal(size=400))).act_batch(0, x)
+    assert 3.5 < given[is_child == 1].max() <= doses[is_child == 1].max()
+    assert given[is_child == 0].mean() > 8
+
+
+def steered(policy, episodes, seed):
+    """An unstable line, whose reward can be read off the action as well as the state while a = -1.8 x."""
+    rng, rows = np.random.default_rng(seed), []
+    for x in rng.uniform(-1, 1, (episodes, 1)):
+        for t in range(20):
+            action = np.ravel(policy(t, x))
+            reached = 1.2 * x + 0.5 * action + rng.normal(0, 0.05)
+            rows.append((x, action, -(x @ x) - 0.05 * action @ action, reached, t))
+            x = reached
+    *parts, steps = map(np.array, zip(*rows, strict=True))
+    return ld.Transitions(*parts, timesteps=steps)
+
+
+@pytest.mark.parametrize("expert", [lambda t, x: -1.8 * x, lambda t, x: np.clip(-2 * x, -0.8, 0.8)])
+def test_a_log_that_never_varied_its_action_says_nothing_of_other_ones(expert):
+    data = steered(expert, 15, seed=0)
+    problem = ld.Problem.of(data)
+    learnt, usual = (steered(policy, 10, seed=1).rewards.sum() for policy in (lb.learn(data, problem), expert))
+    assert learnt > 1.1 * usual
+    timid = lb.evaluate(data, problem, lambda t, x: 0.6 * expert(t, x))
+    assert timid.unsupported > 0.5
+    assert timid.interval[0] < steered(lambda t, x: 0.6 * expert(t, x), 15, seed=0).rewards.sum() / 15
+    assert lb.evaluate(data, problem, expert).unsupported < 0.2
 
 
 def test_no_dose_falls_in_a_gap_that_nobody_got():

@@ -72,6 +72,39 @@ def test_doses_go_by_their_value_whether_or_not_they_are_labels(trial):
             assert np.array_equal(ld.Actor.of(clone, ld.Problem.of(other))(0, other.observations), other.actions)
 
 
+def test_an_action_that_another_table_lacks_matters_only_if_it_is_taken():
+    def table(doses):
+        rng = np.random.default_rng(0)
+        frame = pd.DataFrame({"x": rng.normal(size=120), "dose": rng.choice(doses, 120)})
+        frame["y"] = -abs(frame.dose - 10) + 0.1 * rng.normal(size=120)
+        data = ld.load(frame, observations="x", actions="dose", rewards="y", one_step=True, action_space=doses)
+        return data, ld.Problem.of(data)
+
+    policy = lb.learn(*table([0, 5, 10]))
+    assert lb.evaluate(*table([0, 10, 20]), policy).value == pytest.approx(0, abs=0.1)
+    with pytest.raises(ld.LowDataError, match="takes action 10, and the actions here are 0, 5, 20"):
+        lb.evaluate(*table([0, 5, 20]), policy)
+
+
+@pytest.mark.parametrize("amounts", [[0, 2.5], np.linspace(0, 2.5, 50)])
+def test_the_columns_of_an_action_go_by_name(amounts):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=200)} | {name: rng.choice(amounts, 200) for name in "uvw"})
+    frame["y"] = frame.u - frame.v + 0.1 * rng.normal(size=200)
+    data, swapped, other = (
+        ld.load(frame, observations="x", actions=list(names), rewards="y", one_step=True)
+        for names in ("uv", "vu", "uw")
+    )
+    lb.learn(data, ld.Problem.of(data)).save("policy.h5")
+    policy = lb.load_policy("policy.h5")
+    assert lb.evaluate(swapped, ld.Problem.of(swapped), policy).value > 2
+    assert "u = " in policy.describe()
+    assert policy.predict({"x": 0}).u.item() > 2
+    assert np.array_equal(ld.concatenate([data, swapped]).actions, np.vstack([data.actions] * 2))
+    with pytest.raises(ld.LowDataError, match="made of u, v, and the other of u, w"):
+        lb.evaluate(other, ld.Problem.of(other), policy)
+
+
 def test_labels_are_not_taken_for_numbers(policy, trial):
     coded = ld.load(trial.assign(arm=1 * (trial.arm == "drug")), observations=["age", "sex", "weight"], **ROLES)
     with pytest.raises(ld.LowDataError, match="with labels"):

@@ -8,6 +8,7 @@ import numpy as np
 import lowdata_baselines as lb
 import lowdata_gym as ld
 from lowdata_gym.cli import options, output
+from lowdata_gym.core.estimate import as_level
 
 _WITH_INTERVALS = ("evaluate", "importance-sampling", "doubly-robust", "mfmc")
 
@@ -43,7 +44,7 @@ def evaluate(
     Where the problem is deterministic and has Lipschitz constants, guaranteed bounds are given too.
     """
     output.require_new(plot, overwrite)
-    (lb.conditional_value_at_risk([0], level), lb.value_at_risk([0], level))  # refuse a bad level before the work
+    as_level(level)
     acting = options.policy(policy, problem)
     stated = {"level": confidence} if method in _WITH_INTERVALS else {}
     estimate = getattr(lb, method.replace("-", "_"))(data, problem, acting, **stated, rng=np.random.default_rng(seed))

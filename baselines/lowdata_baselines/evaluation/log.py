@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from lowdata_baselines.models import behaviour
+from lowdata_baselines.models.habit import Habit
 from lowdata_baselines.models.history import History
 from lowdata_baselines.models.screening import stage_matters, stages_differ
 from lowdata_baselines.models.subjects import Subjects
@@ -67,6 +68,10 @@ class Log:
     @cached_property
     def history(self) -> History:
         return History(self.data, self.distance, self.subjects)
+
+    @cached_property
+    def habit(self) -> Habit:
+        return Habit(self.distance)
 
     @cached_property
     def probabilities(self) -> Array:

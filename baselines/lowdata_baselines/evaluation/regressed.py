@@ -10,7 +10,7 @@ from lowdata_baselines.evaluation.log import Log
 from lowdata_baselines.evaluation.sequential import Regression
 from lowdata_baselines.evaluation.uncertainty import Uncertainty
 from lowdata_baselines.evaluation.weights import Weights
-from lowdata_gym.core import Actor, Array
+from lowdata_gym.core import Actor, Array, columns
 
 # For a randomised log and for any other: the regression's expected bias, in its standard errors; and the squared
 # z-score beyond which the correction counts as evidence of more. Confounding turns a wrong form into a bias.
@@ -63,15 +63,17 @@ class Regressed:
             f"features of {actor is None}": unbalanced.ravel(),
             f"lasting features of {actor is None}": unbalanced[:, -1].sum(axis=0) * _LASTING * (len(stages) > 1),
         }
-        self.unsupported, self._unsupported_spread = 0.0, 0.0
+        shares = np.zeros(0)
+        spreads = np.array([log.problem.discount**t * stage.spread for t, stage in enumerate(stages)])
         if weights is not None and actor is not None:
             self._correct(weights)
             shares = weights.unsupported_shares()
-            self.unsupported = float(1 - np.prod(1 - shares))
-            spreads = [log.problem.discount**t * stage.spread for t, stage in enumerate(stages)]
-            self._unsupported_spread = float(shares @ spreads[: len(shares)])
         elif actor is not None:
             self._errors["form"] = np.array([self._form_error()])
+            shares = _off_the_habit(log, actor)
+            spreads = spreads[::-1].cumsum()[::-1]  # an amount that nobody got may lead to states that nobody was in
+        self.unsupported = float(1 - np.prod(1 - shares))
+        self._unsupported_spread = float(shares @ spreads[: len(shares)])
         self._keep_plausible()
 
     def _keep_plausible(self) -> None:
@@ -164,3 +166,13 @@ class Regressed:
         if sample is None:
             sample = returns.from_residuals(self._regression, self._balances, self.value, self._rng)
         return np.asarray(np.clip(sample, *self._log.return_range))
+
+
+def _off_the_habit(log: Log, actor: Actor) -> Array:
+    """For each stage, the share of the logged states in which a policy's amount is far from the one that all got."""
+    shares = np.zeros(min(log.lasting, log.subjects.longest) if log.habit.exists else 0)
+    for t in range(len(shares)):
+        if (rows := log.subjects.at(t)).size:
+            states = columns.take(log.data.observations, rows)
+            shares[t] = log.habit.novelty(log.distance.points(states, actor(t, states))).mean()
+    return shares

@@ -59,7 +59,8 @@ class Anchors:
         menu, count = self._menu, columns.length(states)
         lines = np.tile(menu.tried(), (count, 1, 1))
         if menu.choices is None:
-            lines = np.concatenate([lines, menu.amounts(-1, self._behaviour.at_any_stage(states))[:, None]], axis=1)
+            usual, reach = menu.amounts(-1, self._behaviour.at_any_stage(states))[:, None], self._dynamics.habit.reach
+            lines = np.concatenate([menu.amounts(-1, lines.clip(usual - reach, usual + reach)), usual], axis=1)
         rows = np.arange(count).repeat(lines.shape[1])
         asked = columns.take(states, rows), menu.actions(lines.reshape(len(rows), -1))
         uniforms = rng.random((count, UNIFORMS))[rows]

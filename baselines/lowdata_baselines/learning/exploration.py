@@ -1,6 +1,6 @@
 """Where to plan: around the data, towards the best rewards, and then wherever the plan so far goes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,10 +15,12 @@ from lowdata_baselines.learning.menu import Menu
 from lowdata_baselines.learning.policy import LearntPolicy
 from lowdata_baselines.learning.states import different
 from lowdata_baselines.models.model import within
-from lowdata_baselines.models.posterior import UNIFORMS
+from lowdata_baselines.models.posterior import UNIFORMS, Outcome
 from lowdata_baselines.models.smooth import Smooth
 from lowdata_gym.core import Array, Column, Transitions, columns, features_of
 from lowdata_gym.core.seeds import draw_seed
+
+type Act = Callable[[int, Column], Column]
 
 _STEPS_IN_ALL, _FEWEST_ANCHORS, _MOST_ANCHORS = 150_000, 600, 2800  # the model's steps bound the cost
 _SHARES = (3 / 7, 2 / 7, 2 / 7)  # of the anchors, in each round
@@ -98,16 +100,16 @@ class _Explorer:
 
     def value(self, lessons: list[Lesson], credit: Credit, seed: int) -> float:
         """The mean of what a plan is credited with in the model, from starts that the seed decides."""
-        policy, rng, total = self._roughly(lessons), np.random.default_rng(seed), 0.0
+        policy, rng = self._roughly(lessons), np.random.default_rng(seed)
         starts = self._problem.starts
-        states = columns.take(starts, rng.integers(columns.length(starts), size=_RUNS_COMPARED))
-        for t in range(min(self._problem.horizon, LONGEST)):
-            if count := columns.length(states):
-                actions = self._menu.distribution(policy.decisions(t, states)).sample(rng)
-                step = self._dynamics.step(states, actions, rng.random((count, UNIFORMS)), None)
-                total += self._problem.discount**t * credit(states, actions, [step])[0].rewards.sum()
-                states = columns.take(within(self._space, step.states), ~step.terminations)
-        return total / _RUNS_COMPARED
+        starts = columns.take(starts, rng.integers(columns.length(starts), size=_RUNS_COMPARED))
+
+        def act(t: int, states: Column) -> Column:
+            return self._menu.distribution(policy.decisions(t, states)).sample(rng)
+
+        steps = self._steps(act, starts, min(self._problem.horizon, LONGEST), rng)
+        totals = [credit(states, actions, [outcome])[0].rewards.sum() for states, actions, outcome in steps]
+        return float(self._problem.discount ** np.arange(len(totals)) @ totals / _RUNS_COMPARED)
 
     def _roughly(self, lessons: list[Lesson]) -> LearntPolicy:
         some = lessons[:: len(lessons) // _LESSONS_FOLLOWED + 1]
@@ -132,17 +134,22 @@ class _Explorer:
         steps = min(self._problem.horizon, _WALK_STEPS)
         return self._run(lambda t, states: held[t // _HELD_STEPS][: columns.length(states)], starts, steps)
 
-    def _run(self, act: Callable[[int, Column], Array], states: Column, steps: int) -> tuple[Column, Array]:
+    def _run(self, act: Act, starts: Column, steps: int) -> tuple[Column, Array]:
         """The states on the way, and the reward of each."""
-        visited, rewards = [], []
+        visited, _, outcomes = zip(*self._steps(act, starts, steps, self._rng), strict=True)
+        return columns.join(visited), np.concatenate([outcome.rewards for outcome in outcomes])
+
+    def _steps(
+        self, act: Act, states: Column, steps: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Column, Column, Outcome]]:
+        """The states, actions and outcomes at each step, of the trajectories that have not ended."""
         for t in range(steps):
             if not (count := columns.length(states)):
-                break
-            step = self._dynamics.step(states, act(t, states), self._rng.random((count, UNIFORMS)), None)
-            visited.append(states)
-            rewards.append(step.rewards)
-            states = columns.take(within(self._space, step.states), ~step.terminations)
-        return columns.join(visited), np.concatenate(rewards)
+                return
+            actions = act(t, states)
+            outcome = self._dynamics.step(states, actions, rng.random((count, UNIFORMS)), None)
+            yield states, actions, outcome
+            states = columns.take(within(self._space, outcome.states), ~outcome.terminations)
 
     def _some(self, column: Column, count: int) -> Column:
         return columns.take(column, self._rng.integers(columns.length(column), size=count))

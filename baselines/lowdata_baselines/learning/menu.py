@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from lowdata_baselines.learning.states import different
-from lowdata_baselines.learning.support import closed_boxes, gaps
+from lowdata_baselines.learning.support import Restrictions, capped_amounts, closed_choices, gaps
 from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_baselines.neighbours.distance import distinct
 from lowdata_gym.core import Array, Column, NotApplicable, Problem, Transitions, columns, features_of
@@ -29,7 +29,7 @@ class Menu:
         choices: The distinct logged actions, each as a flat line; None if they are continuous.
         limits: For each stage, the least and the most that each number of a decision may be; then those for any.
         by_stage: Whether each stage is a decision of its own, so that there is none past the horizon.
-        closed: Boxes (low, high] of the choice's place, the stage and the state's features, where it is not offered.
+        restrictions: What a trial kept from some kinds of subject.
         gaps: Stretches of amounts that are not offered: the axis and the two ends of each.
     """
 
@@ -37,7 +37,7 @@ class Menu:
     choices: Array | None
     limits: Array
     by_stage: bool
-    closed: Array = field(default_factory=lambda: np.zeros((0, 2, 0)))
+    restrictions: Restrictions = field(default_factory=lambda: Restrictions(np.zeros((0, 0, 0)), np.zeros((0, 3))))
     gaps: Array = field(default_factory=lambda: np.zeros((0, 3)))
 
     @staticmethod
@@ -64,16 +64,24 @@ class Menu:
                 limits[t, 1] = own.any(axis=0) | ((1 - decisions.mean(axis=0)) ** len(own) > _BY_CHANCE)
         menu = replace(menu, limits=limits)
         if not is_finite:
-            return replace(menu, gaps=gaps(decisions))
-        return replace(menu, closed=menu._closed(data, decisions, decided)) if by_stage else menu
+            menu = replace(menu, gaps=gaps(decisions))
+        return menu._restricted(data[decided]) if by_stage else menu
 
-    def _closed(self, data: Transitions, decisions: Array, decided: Array) -> Array:
-        lines = np.column_stack([data.timesteps, features_of(self.problem.observation_space, data.observations)])
-        boxes = []
-        for place, taken in enumerate(decisions.T > 0):
-            rows = decided & (self.limits[data.timesteps.clip(max=len(self.limits) - 1), 1, place] > 0)
-            boxes += [np.c_[[place - 1, place], box] for box in closed_boxes(lines[rows], taken[rows])]
-        return np.reshape(boxes, (-1, 2, 1 + lines.shape[1]))
+    def _restricted(self, data: Transitions) -> Menu:
+        features, decisions = self._features(data.timesteps, data.observations), self.decisions(data.actions)
+        if self.choices is None:
+            return replace(self, restrictions=capped_amounts(features, decisions))
+        offered = self.limits[data.timesteps.clip(max=len(self.limits) - 1), 1] > 0
+        return replace(self, restrictions=closed_choices(features, decisions > 0, offered))
+
+    def _features(self, stages: Array | int, states: Column) -> Array:
+        features = features_of(self.problem.observation_space, states)
+        return np.column_stack([np.broadcast_to(stages, len(features)), features])
+
+    def _within_restrictions(self, t: int, states: Column, decisions: Array) -> Array:
+        if not len(self.restrictions.regions):
+            return decisions
+        return self.restrictions.clip(self._features(t, states), decisions)
 
     def decisions(self, actions: Column) -> Array:
         """Those of taking some actions. One that is not among the choices has no probability."""
@@ -103,12 +111,7 @@ class Menu:
     def offered(self, t: int, states: Column) -> Array:
         """Whether a stage offers each choice in each state. Where it would offer none, it offers all that it has."""
         staged = np.tile(self.limits_at(t)[1] > 0, (columns.length(states), 1))
-        if not len(self.closed):
-            return staged
-        lines = np.column_stack([np.full(len(staged), t), features_of(self.problem.observation_space, states)])
-        offered = staged.copy()
-        for low, high in self.closed:
-            offered[:, int(high[0])] &= ~((low[1:] < lines) & (lines <= high[1:])).all(axis=1)
+        offered = self._within_restrictions(t, states, staged) > 0
         return np.where(offered.any(axis=1, keepdims=True), offered, staged)
 
     def amounts(self, t: int, wanted: Array) -> Array:
@@ -125,7 +128,7 @@ class Menu:
     def allowed(self, t: int, decisions: Array, states: Column) -> Array:
         """Decisions within what a stage offers. A subject who has none to take goes on with the last action."""
         if self.choices is None:
-            decisions = self.amounts(t, decisions)
+            decisions = self.amounts(t, self._within_restrictions(t, states, decisions))
         else:
             offered = self.offered(t, states)
             decisions = np.where(offered & (decisions > _NEGLIGIBLE), decisions, 0)

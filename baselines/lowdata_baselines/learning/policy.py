@@ -8,12 +8,12 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from lowdata_baselines.learning import rules
 from lowdata_baselines.learning.induction import Lesson
 from lowdata_baselines.learning.menu import Menu
 from lowdata_baselines.learning.states import every_state
+from lowdata_baselines.learning.translation import translation
 from lowdata_baselines.learning.trees import Trees
 from lowdata_gym.core import Array, Column, Estimate, LowDataError, Problem, Transitions, columns, features_of
 from lowdata_gym.core.distributions import Distribution
@@ -90,32 +90,15 @@ class LearntPolicy(KnownPolicy):
 
     def law(self, setting: Setting) -> Law:
         """The policy among other names, where it reads each covariate and gives each action by its name."""
-        problem = self.menu.problem
-        own, theirs, menu = problem.names or Names(), setting.names or Names(), self._menu_in(setting)
-        by_name = own.observations and theirs.observations and replace(own, actions=()) != replace(theirs, actions=())
+        problem, translated = self.menu.problem, translation(self.menu, setting)
+        own, theirs = _of_states(problem.names), _of_states(setting.names)
 
         def distribution(t: int, states: Column) -> Distribution:
-            if by_name:
+            if own.observations and theirs.observations and own != theirs:
                 states = _read(theirs.table(t, states), problem, t)[1]
-            return menu.distribution(self.decisions(t, states))
+            return translated(self.decisions(t, states))
 
         return distribution
-
-    def _menu_in(self, setting: Setting) -> Menu:
-        """The menu, with each choice as the number that it has in other data."""
-        menu, space, theirs = self.menu, setting.action_space, setting.names
-        own = menu.problem.names or Names()
-        if theirs is None or space is None or own.actions == theirs.actions:
-            return menu
-        if menu.choices is None or menu.choices.shape[1] > 1:
-            raise LowDataError(f"The policy gives {menu.problem.action_space}, and these actions are labels.")
-        actions = list(map(menu.problem.label, menu.choices[:, 0].tolist()))
-        if isinstance(space, spaces.Discrete) and theirs.actions:
-            labels = actions if own.actions else [str(theirs.label_of(action)) for action in actions]
-            numbers = [float(space.start + theirs.action(label)) for label in labels]
-        else:
-            numbers = list(map(own.amount, actions))
-        return replace(menu, problem=replace(menu.problem, action_space=space), choices=np.array(numbers)[:, None])
 
     def predict(self, subjects: Any, t: int = 0) -> Any:
         """The likeliest action for each of some subjects.
@@ -138,7 +121,7 @@ class LearntPolicy(KnownPolicy):
         actions = self.menu.likeliest(self.decisions(t, states))
         actions = actions.reshape(len(table), self.menu.tried().shape[1])
         if actions.shape[1] > 1:
-            return pd.DataFrame(actions, table.index)
+            return pd.DataFrame(actions, table.index, (self.menu.problem.names or Names()).action_parts or None)
         return pd.Series(list(map(self.menu.problem.label, actions[:, 0].tolist())), table.index, name="action")
 
     def describe(self) -> str:
@@ -180,6 +163,10 @@ class LearntPolicy(KnownPolicy):
 
     def __repr__(self) -> str:
         return f"LearntPolicy(horizon {self.menu.problem.horizon:,}, actions {self.menu.problem.action_space})"
+
+
+def _of_states(names: Names | None) -> Names:
+    return replace(names or Names(), actions=(), action_parts=())
 
 
 def _read(subjects: Any, problem: Problem, t: int) -> tuple[Any, Column]:

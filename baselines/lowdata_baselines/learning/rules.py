@@ -66,13 +66,19 @@ def _rule(menu: Menu, names: list[str], features: Array, decisions: Array) -> st
         tests = [_test(menu.problem.names, names[j], features[:, j], *ends) for j, ends in line.intervals.items()]
         action = _action(menu, decisions[line.rows], targets[line.rows])
         said.append(f"If {' and '.join(tests)}: {action}" if tests else f"Always: {action}")
+    states = "the logged states"
+    if menu.problem.names and _has_bystanders(menu.problem.names, features[:, -1]):
+        states += " that had a decision to take"
     if menu.choices is None:
-        said.append(
-            f"This explains {agreements[best]:.0%} of the variance of the policy's actions in the logged states."
-        )
+        said.append(f"This explains {agreements[best]:.0%} of the variance of the policy's actions in {states}.")
     else:
-        said.append(f"This gives the policy's likeliest action in {agreements[best]:.0%} of the logged states.")
+        said.append(f"This gives the policy's likeliest action in {agreements[best]:.0%} of {states}.")
     return "\n".join(said)
+
+
+def _has_bystanders(names: Names, stages: Array) -> bool:
+    """Whether some subjects at these stages had no decision."""
+    return bool(np.isin(stages, list(names.repeated_actions)).any())
 
 
 def _lines(features: Array, targets: Array, count: int) -> list[_Line]:
@@ -136,14 +142,17 @@ def _test(names: Names | None, name: str, logged: Array, low: float, high: float
 
 def _action(menu: Menu, decisions: Array, targets: Array) -> str:
     if menu.choices is None:
-        return f"about {_shown(menu.actions(decisions.mean(axis=0, keepdims=True))[0], 3)}"
+        return f"about {_shown(menu, menu.actions(decisions.mean(axis=0, keepdims=True))[0], 3)}"
     place = int(targets.sum(axis=0).argmax())
-    action, chance = _shown(menu.problem.label(menu.actions(menu.choices)[place]), 6), decisions[:, place].mean()
+    action = _shown(menu, menu.problem.label(menu.actions(menu.choices)[place]), 6)
+    chance = decisions[:, place].mean()
     return action if chance >= _SURE else f"{action} ({chance:.0%} of the time)"
 
 
-def _shown(action: Any, digits: int) -> str:
+def _shown(menu: Menu, action: Any, digits: int) -> str:
     if isinstance(action, str):
         return action
     numbers = [f"{number:.{digits}g}" for number in np.ravel(action)]
+    if menu.problem.names and (parts := menu.problem.names.action_parts):
+        return ", ".join(f"{name} = {number}" for name, number in zip(parts, numbers, strict=True))
     return numbers[0] if len(numbers) == 1 else f"({', '.join(numbers)})"

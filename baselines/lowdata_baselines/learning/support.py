@@ -1,47 +1,60 @@
 """What a trial never gave: an action to some kind of subject, or the amounts between those that it did give."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from lowdata_baselines.learning.states import some_rows
+from lowdata_baselines.learning.regions import SIDES, empty_regions, inside
 from lowdata_gym.core import Array
 
-_BY_CHANCE = 1e-3  # over all the boxes tried, how often chance may leave an action out of so many rows
-_DEPTH = 4
-_MOST_ROWS = 20_000
+_TAILS = (0.1, 0.25, 0.5)  # the shares of the amounts, at either end, that a kind of subject may never have got
 _GAP, _BESIDE = 12.0, 10  # a gap is so many times the mean spacing of so many amounts on either side,
 _NARROWEST = 0.05  # and at least this share of the range
 
 
-def closed_boxes(features: Array, taken: Array) -> list[Array]:
-    """The boxes (low, high] of the features in which no row took an action, and too many lie for that to be chance."""
-    from sklearn.tree import DecisionTreeClassifier
+class Restrictions(NamedTuple):
+    """Kinds of subject, and what was kept from each.
 
-    some = some_rows(len(taken), _MOST_ROWS)
-    if taken[some].all() or not taken[some].any():
-        return []
-    ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in features.T])
-    levels = ranks.max(axis=0) + 1
-    grower = DecisionTreeClassifier(criterion="entropy", max_depth=_DEPTH, random_state=0)
-    tree = grower.fit(ranks[some], taken[some]).tree_
+    Attributes:
+        regions: The sides of each kind, over the stage and the state's features.
+        limits: For each, which number of a decision it restricts, and the least and the most that this may be.
+    """
 
-    def below(node: int, rows: Array, box: Array) -> list[Array]:
-        if not taken[rows].any():
-            return [box] if len(rows) * np.log1p(-taken.mean()) + _log_search(box, levels) < np.log(_BY_CHANCE) else []
-        if (j := tree.feature[node]) < 0:
-            return []
-        is_left, values, left, right = ranks[rows, j] <= tree.threshold[node], features[rows, j], box.copy(), box.copy()
-        left[1, j] = right[0, j] = (values[is_left].max() + values[~is_left].min()) / 2
-        return below(tree.children_left[node], rows[is_left], left) + below(
-            tree.children_right[node], rows[~is_left], right
-        )
+    regions: Array
+    limits: Array
 
-    return below(0, np.arange(len(taken)), np.outer([-np.inf, np.inf], np.ones(features.shape[1])))
+    @staticmethod
+    def listed(found: list[tuple[Array, tuple[float, float, float]]], features: int) -> Restrictions:
+        regions, limits = [region for region, _ in found], [limit for _, limit in found]
+        return Restrictions(np.reshape(regions, (-1, SIDES, 1 + features)), np.reshape(limits, (-1, 3)))
+
+    def clip(self, features: Array, decisions: Array) -> Array:
+        """Some subjects' decisions, within the limits of each kind that they are of."""
+        clipped = decisions.astype(np.float64)
+        for sides, (place, least, most) in zip(self.regions, self.limits, strict=True):
+            rows = inside(sides, features)
+            clipped[rows, int(place)] = clipped[rows, int(place)].clip(least, most)
+        return clipped
 
 
-def _log_search(box: Array, levels: Array) -> float:
-    """The log of the number of boxes that were as good as tried: a feature for each side, and a cut for all but one."""
-    cuts = np.log(np.tile(levels, (2, 1))[np.isfinite(box)])
-    return float(len(cuts) * np.log(len(levels)) + cuts.sum() - cuts.max(initial=0))
+def closed_choices(features: Array, taken: Array, offered: Array) -> Restrictions:
+    """Who never got each choice, among the rows whose stage `offered` it."""
+    found = []
+    for place, rows in enumerate(offered.T):
+        found += [(region, (float(place), 0.0, 0.0)) for region in empty_regions(features[rows], taken[rows, place])]
+    return Restrictions.listed(found, features.shape[1])
+
+
+def capped_amounts(features: Array, amounts: Array) -> Restrictions:
+    """Who never got one of the largest amounts, or of the smallest; and how far theirs went."""
+    found = []
+    for axis, column in enumerate(amounts.T):
+        for tail in _TAILS:
+            for region in empty_regions(features, column > np.quantile(column, 1 - tail)):
+                found.append((region, (float(axis), -np.inf, column[inside(region, features)].max())))
+            for region in empty_regions(features, column < np.quantile(column, tail)):
+                found.append((region, (float(axis), column[inside(region, features)].min(), np.inf)))
+    return Restrictions.listed(found, features.shape[1])
 
 
 def gaps(amounts: Array) -> Array:

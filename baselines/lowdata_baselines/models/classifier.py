@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.core import Array
+from lowdata_gym.core.distributions import Categorical
 from lowdata_gym.core.seeds import draw_seed
 
 _FOLDS = 5
@@ -102,4 +103,4 @@ class Classifier:
         probabilities = np.empty((len(uniforms), len(self._values)))
         for fit in np.unique(fits):
             probabilities[fits == fit] = self._probabilities(self._chosen[0], self._fits[fit], features[fits == fit])
-        return np.asarray(self._values[(probabilities.cumsum(axis=1)[:, :-1] <= uniforms[:, None]).sum(axis=1)])
+        return np.asarray(self._values[Categorical(probabilities, 0).quantiles(uniforms)])

@@ -140,11 +140,9 @@ def _described(
     """The reward, the termination, each measurement's change, and whether each label is one of the commonest."""
     space = problem.observation_space
     (before, _), (after, labels) = split(space, states), split(space, reached)
-    flags = []
-    for column, logged in zip(
-        labels.T, split(space, columns.take(data.next_observations, slice(_ROWS)))[1].T, strict=True
-    ):
-        flags.append(column[:, None] == commonest_first(logged)[:_MOST_LABELS])
+    logged = split(space, columns.take(data.next_observations, slice(_ROWS)))[1]
+    commonest = [commonest_first(column)[:_MOST_LABELS] for column in logged.T]
+    flags = [column[:, None] == known for column, known in zip(labels.T, commonest, strict=True)]
     following = np.hstack([after - before, *flags]) * ~ended[:, None]
     return np.column_stack([rewards, ended, following])
 
@@ -156,9 +154,8 @@ def _held_out_residuals(features: Array, outcomes: Array) -> Array:
     projected, squares, best = rotated.T @ centred, rotated**2, centred.copy()
     for penalty in _PENALTIES:
         shrunk = 1 / (strengths.clip(0) + penalty)
-        residuals = (centred - rotated @ (shrunk[:, None] * projected)) / np.maximum(1 - squares @ shrunk, 1e-9)[
-            :, None
-        ]
+        one_less_leverage = np.maximum(1 - squares @ shrunk, 1e-9)
+        residuals = (centred - rotated @ (shrunk[:, None] * projected)) / one_less_leverage[:, None]
         better = (residuals**2).sum(axis=0) < (best**2).sum(axis=0)
         best[:, better] = residuals[:, better]
     return np.asarray(best)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lowdata_baselines.models.classifier import Classifier
+from lowdata_baselines.models.habit import Habit
 from lowdata_baselines.models.limits import Limits
 from lowdata_baselines.models.output import Draws, Fitting
 from lowdata_baselines.models.posterior import Outcome
@@ -25,6 +26,7 @@ class Smooth:
 
     Attributes:
         is_intricate: Whether some output has more detail than is cheap to fit everywhere.
+        habit: The logged amounts, where the state all but decided them.
     """
 
     description = "The system is modelled by Gaussian processes, with the noise of nearby rows."
@@ -34,7 +36,7 @@ class Smooth:
     def __init__(self, data: Transitions, distance: Distance, fitting: Fitting) -> None:
         self._distance = distance
         self._neighbourhoods = fitting.neighbourhoods
-        self._one_hot = OneHot(distance)
+        self._one_hot, self.habit = OneHot(distance), Habit(distance)
         self._space = space = distance.problem.observation_space
         self._successors = columns.as_column("next_observations", data.next_observations, space)
         states = split(space, data.observations)[0]
@@ -76,7 +78,12 @@ class Smooth:
         return states if self._motion is None else self._limits(self._motion(inputs, states, draws))
 
     def novelty(self, points: Points) -> Array:
-        return self._neighbourhoods.locate(points, self._novelty_at_two)[1]
+        return self._located(points)[1]
+
+    def _located(self, points: Points) -> tuple[Array, Array]:
+        """Each point's nearest row, and its novelty."""
+        nearest, novelty = self._neighbourhoods.locate(points, self._novelty_at_two)
+        return nearest, np.maximum(novelty, self.habit.novelty(points))
 
     def step(
         self, states: Column, actions: Column, uniforms: Array, samples: Array | None, in_common: bool = False
@@ -84,7 +91,7 @@ class Smooth:
         """With `in_common`, or under posterior samples, steps with the same uniforms take the same residual."""
         for_residual, for_regime, for_labels, for_ending, for_reward = uniforms.T
         points = self._distance.known_points(states, actions)
-        nearest, novelty = self._neighbourhoods.locate(points, self._novelty_at_two)
+        nearest, novelty = self._located(points)
         centres = _common_centres(nearest, for_residual) if in_common or samples is not None else nearest
         draws = Draws(nearest, centres, self._neighbourhoods.bootstrap(centres, for_residual), for_regime, samples)
 

@@ -119,6 +119,8 @@ def actions(
     found = [beside([cells.numbers(name) for name in stage]) for stage in stages]
     if len({block.shape[1] for block in found}) > 1:
         raise LowDataError(f"The actions of the stages, {stages}, differ in their number of columns.")
+    if 1 < len(stages[0]) == found[0].shape[1]:
+        account.metadata["action_names"] = list(stages[0])
     if declared is not None:
         return found, space_for(cells, names, found, declared)
     few = bandit or all(np.fmax.reduce(np.abs(block), axis=None, initial=0) < _MOST_LABELS for block in found)
