@@ -4,6 +4,7 @@ It stands outside `lowdata_gym`, whose import loads Gymnasium and NumPy, so that
 """
 
 import ast
+import gc
 import importlib.util
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -11,19 +12,22 @@ from typing import Any
 
 import click
 
+_OBJECTS_A_COLLECTION = 200_000
+
 
 def _commands() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group="lowdata_gym.commands")}
 
 
-def _summary(entry: EntryPoint) -> str:
-    """The first line of a command's docstring, read from its source without running it."""
-    package, *inner = entry.module.split(".")
+def summary(code: str) -> str:
+    """The first line of the docstring of `package.module:name`, read from its source without running it."""
+    module, _, name = code.partition(":")
+    package, *inner = module.split(".")
     spec = importlib.util.find_spec(package)
     for folder in (spec and spec.submodule_search_locations) or ():
         if (file := Path(folder, *inner).with_suffix(".py")).is_file():
             for node in ast.parse(file.read_bytes()).body:
-                if isinstance(node, ast.FunctionDef) and node.name == entry.attr:
+                if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
                     return (ast.get_docstring(node) or "").partition("\n")[0]
     return ""
 
@@ -38,7 +42,7 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(sorted((name, _summary(entry)) for name, entry in _commands().items()))
+            formatter.write_dl(sorted((name, summary(entry.value)) for name, entry in _commands().items()))
 
     def invoke(self, ctx: click.Context) -> Any:
         from lowdata_gym.cli.output import in_command_terms
@@ -58,3 +62,12 @@ class _Commands(click.Group):
 @click.version_option(package_name="lowdata-gym")
 def main() -> None:
     """Reinforcement learning when data is rare or costly."""
+
+
+def run() -> None:
+    """The `lowdata` program. Imports make most of its objects, and searching them for garbage takes long."""
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    try:
+        main()
+    finally:
+        gc.freeze()

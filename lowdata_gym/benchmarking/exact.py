@@ -1,6 +1,6 @@
 """The truth on a finite system, by dynamic programming."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from lowdata_gym.core import Actor, Array, LowDataError, Policy, Problem
 from lowdata_gym.core.policies import categorical
 from lowdata_gym.core.policy import KnownPolicy
 from lowdata_gym.core.wrappers import simulation_of
-from lowdata_gym.systems.tabular import Tabular
+
+if TYPE_CHECKING:
+    from lowdata_gym.systems.tabular import Tabular
 
 
 def exact_value(env: Any, policy: Policy | None, *, horizon: int | None = None, discount: float | None = None) -> float:
@@ -53,7 +55,9 @@ def optimal_policy(env: Any, *, horizon: int | None = None, discount: float | No
     return policy.within(problem)
 
 
-def _finite(env: Any) -> Tabular:
+def _finite(env: Any) -> "Tabular":
+    from lowdata_gym.systems.tabular import Tabular
+
     simulation = simulation_of(env) if hasattr(env, "unwrapped") else None
     if simulation is None or not isinstance(simulation.simulator, Tabular):
         raise LowDataError(

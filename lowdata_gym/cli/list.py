@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from lowdata_gym.cli import options, output
+from lowdata_launcher import summary
 
 _TOPICS = ("environments", "datasets", "tasks", "algorithms")
 
@@ -40,18 +41,12 @@ def _print_by_system(datasets: list[dict[str, Any]]) -> None:
 
 
 def _rows(topic: str) -> list[dict[str, Any]]:
-    from gymnasium.envs.registration import load_env_creator
-
     from lowdata_gym.benchmarking import registry
     from lowdata_gym.data.catalogue import by_system
     from lowdata_gym.systems import SYSTEMS
 
     if topic == "environments":
-        about = {
-            name: (load_env_creator(system).__doc__ or "").splitlines()[0].partition(": ")[2]
-            for name, system in SYSTEMS.items()
-        }
-        return [{"id": f"LowData/{name}", "about": text} for name, text in about.items()]
+        return [{"id": f"LowData/{name}", "about": summary(code).partition(": ")[2]} for name, code in SYSTEMS.items()]
     if topic == "datasets":
         facts = ("name", "system", "rows", "behaviour_earns", "about")
         return [{fact: getattr(each, fact) for fact in facts} for listed in by_system().values() for each in listed]

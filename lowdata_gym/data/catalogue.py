@@ -23,7 +23,6 @@ from lowdata_gym.data.domains import (
     domains,
     references,
 )
-from lowdata_gym.data.recording.record import record
 from lowdata_gym.data.sampling import sample, sample_at
 
 _RECIPE_NAME = re.compile(r"([a-z-]+)/([a-z]+)(?:-(\d{1,18}))?(?:-seed(\d{1,18}))?-v0")
@@ -79,6 +78,8 @@ class Entry:
 
     def build(self) -> Transitions:
         """Follow the recipe."""
+        from lowdata_gym.data.recording.record import record
+
         env, code = gym.make(self.env, **self.arguments), self.policy()
         if self.design == "episodes":
             data = record(env, self.rows, code, self.seed)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.compiled import in_parallel
 from lowdata_baselines.guarantees import _pairs
 from lowdata_baselines.neighbours.tree import Tree, places
+from lowdata_baselines.threads import in_parallel
 from lowdata_gym.core import Array
 
 NEAREST = 3

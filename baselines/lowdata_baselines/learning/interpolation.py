@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from lowdata_baselines.compiled import in_parallel
 from lowdata_baselines.learning._entropy import weigh
+from lowdata_baselines.threads import in_parallel
 from lowdata_gym.core import Array, Column, Space, split
 
 _LABEL_APART = 30.0  # in standard deviations

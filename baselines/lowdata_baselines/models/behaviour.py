@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import norm
 
 from lowdata_baselines.models.history import CURVES, TAILORING, Design, History
 from lowdata_baselines.models.ridge import Ridge
@@ -33,7 +32,8 @@ def action_probabilities(data: Transitions, distance: Distance, subjects: Subjec
         )
     for amounts in split(distance.problem.action_space, data.actions)[0].T:
         residuals = Ridge(*history.design(history.before, None), amounts).held_out_residuals
-        probabilities *= norm.pdf(residuals, scale=max(residuals.std(), 1e-12))
+        deviation = max(residuals.std(), 1e-12)
+        probabilities *= np.exp(-((residuals / deviation) ** 2) / 2) / (deviation * np.sqrt(2 * np.pi))
     return probabilities
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 
-from lowdata_baselines.compiled import mapped
 from lowdata_baselines.models.kernel import Kernel, default_kernel, tuned_kernel
 from lowdata_baselines.models.posterior import POSTERIOR_SAMPLES
+from lowdata_baselines.threads import mapped
 from lowdata_gym.core import Array
 
 # These bound the cost: tuning is cubic in its rows, and fitting is quadratic in the inducing points.

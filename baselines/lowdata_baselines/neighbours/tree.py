@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lowdata_baselines.compiled import in_parallel
-from lowdata_baselines.neighbours import _envelope, _kd, _nearest
+from lowdata_baselines import neighbours
+from lowdata_baselines.threads import in_parallel
 from lowdata_gym.core import Array
 
 
@@ -54,11 +54,10 @@ class Tree:
         self.caps = np.full(axes, np.inf) if caps is None else caps
         self.sizes = np.bincount(rows.groups)
         self.order = np.argsort(rows.groups, kind="stable") if len(self.sizes) > 1 else np.arange(count)
-        self._points = np.array(
-            (rows.coordinates[self.order] if len(self.sizes) > 1 else rows.coordinates).T, order="C"
-        )
-        leaf = min(max(24, 12 * axes), _kd.LARGEST_LEAF)
-        self._nodes, self._boxes, self._lowest = _kd.build(self._points, self.order, self.sizes.cumsum(), leaf)
+        ordered = rows.coordinates[self.order] if len(self.sizes) > 1 else rows.coordinates
+        self._points = np.array(ordered.T, order="C")
+        leaf, ends = min(max(24, 12 * axes), neighbours._kd.LARGEST_LEAF), self.sizes.cumsum()
+        self._nodes, self._boxes, self._lowest = neighbours._kd.build(self._points, self.order, ends, leaf)
         self._unused = self.order.copy()
 
     def distance(self, first: Array, second: Array) -> Array:
@@ -92,19 +91,20 @@ class Tree:
         self._search(query, found, distances)
         if (position := found.item()) < 0:
             return -1, np.inf
-        _kd.remove(self._nodes, self._unused, self._lowest, query.groups[0], position)
+        neighbours._kd.remove(self._nodes, self._unused, self._lowest, query.groups[0], position)
         return self.order.item(position), distances.item()
 
     def _search(self, queries: Points, found: Array, distances: Array) -> None:
         tree = self._points, self._unused, self._nodes, self._boxes, self._lowest
-        _nearest.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
+        neighbours._nearest.nearest(*tree, self.cut, self.caps, queries.coordinates, queries.groups, found, distances)
 
     def envelope(self, weights: Array, slope: float) -> Envelope:
         """The function max over rows l of weights[..., l] - slope × distance(·, l). It takes no `caps`."""
         placed = weights.reshape(-1, len(self.order)).take(self.order, axis=1)
         tree = self._points, self._nodes, self._boxes
-        tops = _envelope.summits(*tree, placed, float(slope))
-        search = functools.partial(_envelope.envelope, *tree, self.cut, self.caps, placed, tops, float(slope))
+        kernels, slope = neighbours._envelope, float(slope)
+        tops = kernels.summits(*tree, placed, slope)
+        search = functools.partial(kernels.envelope, *tree, self.cut, self.caps, placed, tops, slope)
         return Envelope(weights.shape[:-1], search)
 
 

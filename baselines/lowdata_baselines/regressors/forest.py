@@ -5,8 +5,8 @@ scikit-learn's cannot, and fitted Q iteration would spend most of its time on gr
 
 import numpy as np
 
-from lowdata_baselines.compiled import in_parallel
 from lowdata_baselines.regressors import _trees
+from lowdata_baselines.threads import in_parallel
 from lowdata_gym.core import Array
 
 TREES = 30
