@@ -1,5 +1,6 @@
 """Every `python` and `console` block of the manual runs, in order, a page at a time."""
 
+import dataclasses
 import doctest
 import importlib.util
 import inspect
@@ -14,6 +15,7 @@ import pytest
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from lowdata_gym.data.formats.table.options import Options
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -59,12 +61,22 @@ def test_every_public_function_has_an_example(package):
     assert [function.__name__ for function in functions if ">>>" not in function.__doc__] == []
 
 
-def test_the_examples_in_docstrings_run():
+@pytest.mark.parametrize("package", [ld, lb])
+def test_the_examples_in_docstrings_run(package):
     runner, names = doctest.DocTestRunner(), {"gym": gym, "np": np, "ld": ld, "lb": lb}
-    for package in (ld, lb):
-        for name in package.__all__:
-            runner.run(doctest.DocTestParser().get_doctest(getattr(package, name).__doc__, dict(names), name, None, 0))
+    for name in package.__all__:
+        for example in doctest.DocTestFinder().find(getattr(package, name), name, globs=names):
+            runner.run(example)
     assert runner.tries > runner.failures == 0
+
+
+def test_load_shows_every_option_of_a_table():
+    assert {field.name for field in dataclasses.fields(Options)} < inspect.signature(ld.load).parameters.keys()
+
+
+def test_the_reference_has_every_public_name():
+    listed = [name for page in ROOT.glob("docs/reference/*.md") for name in re.findall(r"::: (.+)", page.read_text())]
+    assert sorted(listed) == sorted(f"{package.__name__}.{name}" for package in (ld, lb) for name in package.__all__)
 
 
 def test_the_gallery_has_the_computed_reference_values():

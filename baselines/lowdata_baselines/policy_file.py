@@ -61,7 +61,7 @@ def load_policy(path: str | os.PathLike[str]) -> LearntPolicy:
     Raises:
         LowDataError: The file holds no policy, is damaged, or is from a later release.
 
-    Example:
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> lb.learn(data, ld.Problem.of(data, horizon=1)).save("policy.h5")
         >>> int(lb.load_policy("policy.h5")(0, 0))

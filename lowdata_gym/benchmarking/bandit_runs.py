@@ -12,7 +12,7 @@ from lowdata_gym.core import Array, LowDataError, counting_number
 from lowdata_gym.core.actions import as_actions
 from lowdata_gym.core.seeds import draw_seed, streams
 from lowdata_gym.core.strategies import Agent, started
-from lowdata_gym.core.wrappers import is_passive, simulation_of
+from lowdata_gym.core.wrappers import Env, is_passive, simulation_of
 from lowdata_gym.systems.bandit import Bandit
 
 _BLOCK = 2**16
@@ -46,7 +46,7 @@ class BanditRuns:
 
 def run_bandit(
     strategy: Callable[..., Any],
-    env: Any,
+    env: Env,
     rounds: int = 1000,
     runs: int = 1,
     seed: int | None = None,
@@ -64,7 +64,7 @@ def run_bandit(
         seed: Fixes the rewards and the strategy's randomness.
         means: The arms' expected rewards, for an environment that has no attribute `means`.
 
-    Example:
+    Examples:
         >>> runs = ld.run_bandit(lb.UCB, gym.make("LowData/Bandit-v0"), rounds=500, runs=20, seed=0)
         >>> int(runs.pulls.sum(axis=0).argmax())  # the means are 0.3, 0.5 and 0.4
         1
@@ -72,25 +72,34 @@ def run_bandit(
     rounds, runs = counting_number("rounds", rounds, 100_000_000), counting_number("runs", runs, 10_000_000)
     random, expected = streams(seed), _means(env, means)
     pay = _payer(env, runs, random.environment)
-    agents = getattr(started(strategy, len(expected), random.algorithm), "many", lambda runs: None)(runs)
-    agents = agents or _OneByOne(
-        [started(strategy, len(expected), rng) for rng in random.algorithm.spawn(runs)], len(expected)
-    )
-    pulls, totals, curves = (np.zeros(runs * len(expected), np.int64), np.zeros((2, runs)), np.empty((2, 2, rounds)))
+    agents = _agents(strategy, len(expected), runs, random.algorithm)
     best = expected.max()
-    gaps, offsets, block = best - expected, np.arange(runs) * len(expected), max(1, _BLOCK // runs)
-    for first in range(0, rounds, block):
-        losses = np.empty((min(block, rounds - first), 2, runs))
-        for loss in losses:
+    gaps = best - expected
+    pulls, every_run = np.zeros(runs * len(expected), np.int64), np.arange(runs) * len(expected)
+    regret, realised = np.zeros(runs), np.zeros(runs)
+    means_by_round, deviations = np.empty((rounds, 2)), np.empty((rounds, 2))
+    length = max(1, _BLOCK // runs)  # rounds are summarised a block at a time, which is far faster than one by one
+    for first in range(0, rounds, length):
+        block = np.empty((min(length, rounds - first), 2, runs))
+        for so_far in block:
             arms = agents.select()
             rewards = pay(arms)
             agents.update(arms, rewards)
-            pulls[offsets + arms] += 1
-            totals[0] += gaps[arms]
-            totals[1] += best - rewards
-            loss[:] = totals
-        curves[:, :, first : first + block] = np.stack([losses.mean(axis=2).T, losses.std(axis=2).T], axis=1)
-    return BanditRuns(expected, pulls.reshape(runs, -1), *curves.reshape(4, rounds))
+            pulls[every_run + arms] += 1
+            regret += gaps[arms]
+            realised += best - rewards
+            so_far[0], so_far[1] = regret, realised
+        means_by_round[first : first + length] = block.mean(axis=2)
+        deviations[first : first + length] = block.std(axis=2)
+    curves = means_by_round[:, 0], deviations[:, 0], means_by_round[:, 1], deviations[:, 1]
+    return BanditRuns(expected, pulls.reshape(runs, -1), *curves)
+
+
+def _agents(strategy: Callable[..., Any], arms: int, runs: int, rng: np.random.Generator) -> Any:
+    """All the runs as arrays, if the strategy can be; or else an agent for each."""
+    first = started(strategy, arms, rng)
+    together = first.many(runs) if hasattr(first, "many") else None
+    return together or _OneByOne([started(strategy, arms, own) for own in rng.spawn(runs)], arms)
 
 
 class _OneByOne:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lowdata_gym.benchmarking.execution.runner import benchmark
-from lowdata_gym.benchmarking.registry import as_algorithms, as_tasks
+from lowdata_gym.benchmarking.registry import Algorithm, as_algorithms, as_tasks
 from lowdata_gym.benchmarking.roles import SIGNATURES, roles_of
 from lowdata_gym.benchmarking.task import Call, Task
 from lowdata_gym.core import LowDataError
@@ -21,12 +21,17 @@ _TRIED_ON = {
 _SIZE = 100
 
 
-def check_algorithm(algorithm: Any, task: Any = None, *, time_limit: float = 30) -> list[str]:
+def check_algorithm(algorithm: Algorithm, task: str | Task | None = None, *, time_limit: float = 30) -> list[str]:
     """What is wrong with an algorithm, in sentences; an empty list if nothing is.
 
-    It is run twice on each of two small datasets, of `task` or of a quick one that it fits.
+    It is run twice on each of two small datasets.
 
-    Example:
+    Args:
+        algorithm: A function, or `file.py:function`.
+        task: The task to try it on; by default a quick one that it fits.
+        time_limit: The seconds that one run may take.
+
+    Examples:
         >>> ld.check_algorithm(lambda data: 0)[0][:26]
         'Its arguments fit no task:'
     """

@@ -23,7 +23,7 @@ def load_code(name: str) -> Any:
     Args:
         name: The file or module, a colon, and the name in it.
 
-    Example:
+    Examples:
         >>> ld.load_code("math:sqrt")(9)
         3.0
     """

@@ -1,19 +1,19 @@
 """The truth on a finite system, by dynamic programming."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lowdata_gym.core import Actor, Array, LowDataError, Policy, Problem
 from lowdata_gym.core.policies import categorical
 from lowdata_gym.core.policy import KnownPolicy
-from lowdata_gym.core.wrappers import simulation_of
+from lowdata_gym.core.wrappers import Env, simulation_of
 
 if TYPE_CHECKING:
     from lowdata_gym.systems.tabular import Tabular
 
 
-def exact_value(env: Any, policy: Policy | None, *, horizon: int | None = None, discount: float | None = None) -> float:
+def exact_value(env: Env, policy: Policy | None, *, horizon: int | None = None, discount: float | None = None) -> float:
     """A policy's expected return on Wet Chicken, sepsis or the graph: Σ_t γ^t Σ_{s, a} P(s_t = s, a_t = a) R(s, a).
 
     Args:
@@ -22,7 +22,7 @@ def exact_value(env: Any, policy: Policy | None, *, horizon: int | None = None, 
         horizon: Stop after this many steps, if the environment's own limit is not shorter.
         discount: γ; by default the system's own.
 
-    Example:
+    Examples:
         >>> round(ld.exact_value(gym.make("LowData/WetChicken-v0"), None), 4)
         20.5326
     """
@@ -31,10 +31,15 @@ def exact_value(env: Any, policy: Policy | None, *, horizon: int | None = None, 
     return float(sum(problem.discount**t * np.vdot(each, system.table.rewards) for t, each in enumerate(occupancies)))
 
 
-def optimal_policy(env: Any, *, horizon: int | None = None, discount: float | None = None) -> KnownPolicy:
-    """The best policy on a finite system that hides nothing, by backward induction. The arguments are `exact_value`'s.
+def optimal_policy(env: Env, *, horizon: int | None = None, discount: float | None = None) -> KnownPolicy:
+    """The best policy on a finite system that hides nothing, by backward induction.
 
-    Example:
+    Args:
+        env: Wet Chicken, sepsis or the graph.
+        horizon: The steps to be best over, if the environment's own limit is not shorter.
+        discount: γ; by default the system's own.
+
+    Examples:
         >>> env = gym.make("LowData/WetChicken-v0")
         >>> round(ld.exact_value(env, ld.optimal_policy(env)), 4)
         42.8091
@@ -55,7 +60,7 @@ def optimal_policy(env: Any, *, horizon: int | None = None, discount: float | No
     return policy.within(problem)
 
 
-def _finite(env: Any) -> "Tabular":
+def _finite(env: Env) -> "Tabular":
     from lowdata_gym.systems.tabular import Tabular
 
     simulation = simulation_of(env) if hasattr(env, "unwrapped") else None

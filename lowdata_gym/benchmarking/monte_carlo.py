@@ -12,14 +12,14 @@ from lowdata_gym.core import Actor, Array, Estimate, LowDataError, Policy, Probl
 from lowdata_gym.core.actions import as_sent
 from lowdata_gym.core.estimate import LEVEL, mean_of
 from lowdata_gym.core.seeds import draw_seed, streams
-from lowdata_gym.core.wrappers import simulation_of
+from lowdata_gym.core.wrappers import Env, simulation_of
 
 LONGEST_EPISODE = 1_000_000
 _ENOUGH_ALIKE = 100
 
 
 def monte_carlo(
-    env: Any,
+    env: Env,
     policy: Policy | None,
     episodes: int = 1000,
     seed: int | None = None,
@@ -44,7 +44,7 @@ def monte_carlo(
         start: For a LowData environment, a state or a list of states to start from in turn.
         level: The confidence level of the interval. A few returns that are all alike by chance give none.
 
-    Example:
+    Examples:
         >>> round(ld.monte_carlo(gym.make("LowData/SinSystem-v0"), lambda state: -state / 2, seed=0).value, 1)
         2.3
     """

@@ -1,11 +1,10 @@
 """Tasks from anyone's environment or dataset."""
 
-import functools
-import inspect
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any, ParamSpec
+from typing import Any
 
 import gymnasium as gym
 from numpy.typing import ArrayLike
@@ -17,9 +16,12 @@ from lowdata_gym.benchmarking.kinds.selection import Selection
 from lowdata_gym.benchmarking.recipes import Drawn, Recipe, Recorded, Sampled
 from lowdata_gym.benchmarking.task import Reference, Task
 from lowdata_gym.benchmarking.testbed import Testbed
-from lowdata_gym.core import Actor, Lipschitz, LowDataError, Policy, Precision, Space, counting_number
-from lowdata_gym.core.errors import unknown_name
-from lowdata_gym.core.wrappers import simulation_of
+from lowdata_gym.core import Actor, Lipschitz, LowDataError, Policy, Precision, Space, Transitions, counting_number
+from lowdata_gym.core.errors import naming_typos, unknown_name
+from lowdata_gym.core.wrappers import Env, simulation_of
+
+type EnvSource = str | Env | Callable[..., Env]
+type PathLike = str | os.PathLike[str]
 
 ESTIMATORS = ("mfmc", "knn-fqi-pe", "evaluate")
 LEARNERS = ("fqi", "fqi-knn")
@@ -31,29 +33,16 @@ _SHARES = (16, 4, 1)  # of a dataset, which are its default sizes
 _STARTS = 10
 _DESIGNS = ("episodes", "uniform", "grid", "sobol")
 
-Arguments = ParamSpec("Arguments")
 
-
-def _naming_typos[**Arguments](maker: Callable[Arguments, Task]) -> Callable[Arguments, Task]:
-    @functools.wraps(maker)
-    def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Task:
-        known = inspect.signature(maker).parameters
-        for name in keywords.keys() - known.keys():
-            raise unknown_name(f"{maker.__name__} argument", name, known)
-        return maker(*arguments, **keywords)
-
-    return checked
-
-
-@_naming_typos
+@naming_typos()
 def EvaluationTask(
     name: str,
-    env_id: Any,
+    env_id: EnvSource | None,
     policy: Policy,
     behaviour: Policy | None = None,
     *,
     reference: float | None = None,
-    data: Any = None,
+    data: Transitions | PathLike | None = None,
     design: str | None = None,
     arguments: Mapping[str, Any] | None = None,
     reset_options: Mapping[str, Any] | None = None,
@@ -75,8 +64,6 @@ def EvaluationTask(
 ) -> Task:
     """A task: estimate a policy's expected return. An estimator is `f(data, problem, policy, rng)`.
 
-    The arguments from `start` to `precision` are those of `Problem.of`, and the later ones are fields of `Task`.
-
     Args:
         name: The task's name.
         env_id: A Gymnasium id, an environment or a function that makes one. None needs `data` and `reference`.
@@ -89,8 +76,16 @@ def EvaluationTask(
         arguments: Those of `gym.make`.
         reset_options: Those of `reset`.
         starts: How many of a foreign environment's resets are the problem's starts.
+        start: As for `Problem.of`, and so are `horizon`, `discount`, `region`, `action_space`, `deterministic`,
+            `lipschitz` and `precision`.
+        sizes: The default numbers of transitions.
+        seeds: The default number of datasets of each size.
+        baselines: The algorithms to run when none is named.
+        goal: The score for which the transitions needed are reported.
+        version: Results of two versions are never joined.
+        about: A line on what it is.
 
-    Example:
+    Examples:
         >>> task = ld.EvaluationTask("down", "FrozenLake-v1", policy=1, horizon=20)
         >>> len(task.dataset(size=50, seed=0))
         50
@@ -99,6 +94,7 @@ def EvaluationTask(
         raise LowDataError("With no environment the truth cannot be measured; give the policy's value as reference=.")
     stated = _given(start=start, horizon=horizon, discount=discount, region=region, action_space=action_space)
     stated |= _given(deterministic=deterministic, lipschitz=lipschitz, precision=precision)
+    data = _loaded(data)
     domain = _domain(env_id, data, arguments, stated, reset_options, starts)
     Actor.of(policy, domain.problem)
     truth = None if reference is None else Reference("rmse", _finite("reference", reference), floor=0.0)
@@ -106,15 +102,15 @@ def EvaluationTask(
     return Task(name, domain, recipe, kind, _sizes(sizes, recipe), seeds, tuple(baselines), goal, version, about)
 
 
-@_naming_typos
+@naming_typos()
 def ControlTask(
     name: str,
-    env_id: Any,
+    env_id: EnvSource | None,
     behaviour: Policy | None = None,
     *,
     best: float | None = None,
     episodes: int = 20,
-    data: Any = None,
+    data: Transitions | PathLike | None = None,
     design: str | None = None,
     arguments: Mapping[str, Any] | None = None,
     reset_options: Mapping[str, Any] | None = None,
@@ -146,7 +142,7 @@ def ControlTask(
         episodes: The episodes that a learnt policy is scored on. Each seed has its own.
         starts: Score a foreign environment from this many fixed resets, in place of fresh ones.
 
-    Example:
+    Examples:
         >>> lake = ld.ControlTask("lake", "FrozenLake-v1", best=1, arguments={"is_slippery": False})
         >>> lake.outcome([1, 1, 2, 2, 1, 2]).value
         1.0
@@ -155,6 +151,7 @@ def ControlTask(
         raise LowDataError("A learnt policy is scored on the environment, so a control task needs one.")
     stated = _given(start=start, horizon=horizon, discount=discount, region=region, action_space=action_space)
     stated |= _given(deterministic=deterministic, lipschitz=lipschitz, precision=precision)
+    data = _loaded(data)
     domain = _domain(env_id, data, arguments, stated, reset_options, starts)
     recipe = _recipe(domain, behaviour, data, design)
     kind = Control(counting_number("episodes", episodes), None if best is None else _finite("best", best))
@@ -175,7 +172,7 @@ def SelectionTask(
         policies: The candidates, in a list or by name.
         values: Their true values, in the same order or by the same names. By default they are measured.
 
-    Example:
+    Examples:
         >>> task = ld.SelectionTask("held", ld.task("wet-chicken-random-control"), policies=[0, 1, 2, 3, 4])
         >>> task.outcome([0] * 5).value
         0.0
@@ -196,7 +193,7 @@ def SelectionTask(
     return Task(name, like.domain, like.recipe, Selection(lambda: listed, truths), like.sizes, like.seeds, SELECTORS)
 
 
-@_naming_typos
+@naming_typos()
 def BanditTask(
     name: str,
     arguments: Mapping[str, Any],
@@ -208,12 +205,17 @@ def BanditTask(
     version: int = 0,
     about: str = "",
 ) -> Task:
-    """A task: pull the arms of `LowData/Bandit-v0`, made with `arguments`. The rest are fields of `Task`.
+    """A task: pull the arms of `LowData/Bandit-v0`, made with `arguments`.
 
     A size is a number of rounds, and a run's value its regret. The score is 0 for uniform play and 1 for no regret.
     Each seed has its own order of arms.
 
-    Example:
+    Args:
+        name: The task's name.
+        arguments: Those of `gym.make`.
+        sizes: The default numbers of rounds. This and the later arguments are as for `EvaluationTask`.
+
+    Examples:
         >>> ld.BanditTask("coins", {"means": (0.25, 0.75), "distribution": "bernoulli"}).reference(100).floor
         25.0
     """
@@ -222,6 +224,10 @@ def BanditTask(
     if not task.reference().floor > 0:
         raise LowDataError("All the arms have one mean, so there is no regret to measure; make one better.")
     return task
+
+
+def _loaded(data: Transitions | PathLike | None) -> Transitions | None:
+    return None if data is None else Drawn(data).pool
 
 
 def _given(**keywords: Any) -> dict[str, Any]:
@@ -235,8 +241,8 @@ def _finite(name: str, value: float) -> float:
 
 
 def _domain(
-    env_id: Any,
-    data: Any,
+    env_id: EnvSource | None,
+    data: Transitions | None,
     arguments: Mapping[str, Any] | None,
     stated: Mapping[str, Any],
     reset_options: Mapping[str, Any] | None,
@@ -248,7 +254,7 @@ def _domain(
         raise LowDataError("arguments= are for making an environment; give its id, or leave them out.")
     if "horizon" in stated:
         counting_number("horizon", stated["horizon"])
-    source = Drawn(data).pool if env_id is None else env_id
+    source: Any = data if env_id is None else env_id
     if isinstance(source, str):  # workers do not know the ids that were registered here
         source = gym.registry.get(source, source)
     count = counting_number("starts", _STARTS if starts is None else starts)
@@ -257,13 +263,13 @@ def _domain(
     return domain
 
 
-def _recipe(domain: Testbed, behaviour: Policy | None, data: Any, design: str | None) -> Recipe:
+def _recipe(domain: Testbed, behaviour: Policy | None, data: Transitions | None, design: str | None) -> Recipe:
     if design is not None and design not in _DESIGNS:
         raise unknown_name("design", str(design), _DESIGNS)
     if data is not None:
         if behaviour is not None or design not in (None, "episodes"):
             raise LowDataError("With data=, no rows are made; leave out behaviour= and design=.")
-        drawn = Drawn(Drawn(data).pool)
+        drawn = Drawn(data)
         _require_same_shapes(drawn, domain)
         return drawn
     if behaviour is not None:

@@ -36,6 +36,9 @@ ONE_OF_EACH_KIND = (
     "bandit-regret",
     "toy-sampling",
 )
+type Algorithm = str | Callable[..., Any]
+type Tasks = str | Task | Iterable[str | Task]
+
 Algorithms = dict[str, Callable[..., Any]]
 
 
@@ -54,7 +57,10 @@ def known_algorithms() -> dict[str, Any]:
 def task(name: str) -> Task:
     """One of the tasks that `lowdata list tasks` shows.
 
-    Example:
+    Args:
+        name: Such as "wet-chicken-medium-control".
+
+    Examples:
         >>> task = ld.task("pendulum-medium-control")
         >>> task.problem.horizon, len(task.dataset(size=400, seed=0))
         (200, 400)

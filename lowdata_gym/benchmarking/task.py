@@ -137,7 +137,7 @@ class Task:
     def dataset(self, size: int, seed: int = 0) -> Transitions:
         """Exactly the rows that the benchmark hands to that run. They say nothing of the environment or the answer.
 
-        Example:
+        Examples:
             >>> data = ld.task("wet-chicken-medium-control").dataset(size=400, seed=0)
             >>> np.array_equal(data.rewards, ld.load("wet-chicken/medium-400-v0").rewards)
             True
@@ -157,7 +157,7 @@ class Task:
     def outcome(self, answer: Any, seed: int = 0) -> Outcome:
         """What the benchmark records for an answer made elsewhere: an estimate, a policy or the candidates' scores.
 
-        Example:
+        Examples:
             >>> river = ld.domain("wet-chicken")
             >>> round(ld.task("wet-chicken-medium-control").outcome(river.policies["medium"]).value, 2)
             29.57

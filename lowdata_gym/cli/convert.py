@@ -78,12 +78,13 @@ def command(source: str, file: str, overwrite: bool, as_json: bool, **stated: An
     stated["values"] = dict(map(_values, stated["values"])) or None
     for name in ("observation_space", "action_space"):
         stated[name] = _space(stated[name])
-    data = ld.load(source, **{name: value for name, value in stated.items() if value is not None})
+    data = ld.load(source, **stated)
     ld.save(data, file, overwrite)
     read = [f"{role}: {', '.join(names[:12])}" for role, names in data.metadata.get("columns", {}).items()]
-    notes = [f"Read {'; '.join(read)}."] * bool(read) + data.metadata.get("notes", [])
+    notes = [f"Read {'; '.join(read)}."] if read else []
     if read and data.infos:
-        notes.insert(1, f"Kept as infos, and not part of the state: {', '.join(list(data.infos)[:12])}.")
+        notes.append(f"Kept as infos, and not part of the state: {', '.join(list(data.infos)[:12])}.")
+    notes += data.metadata.get("notes", [])
     found = summary(vars(data), data.action_space, data.action_labels, data.problem)
     output.print_written(file, len(data), as_json, notes, dropped=data.metadata.get("dropped", {}), **found)
     if not as_json:

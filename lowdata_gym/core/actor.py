@@ -44,6 +44,11 @@ class Actor:
         stochastic: Whether the policy is known to be random: it takes a generator, or `is_random` has caught it.
         knows_probabilities: Whether the policy can state them.
         open_loop: The actions by time, if the policy is a list of them.
+
+    Examples:
+        >>> actor = ld.Actor.of(lambda state: -4 * state, ld.Problem.of(gym.make("LowData/SinSystem-v0")))
+        >>> actor(0, np.array([[0.1], [0.9]])).tolist()
+        [[-0.4], [-1.0]]
     """
 
     def __init__(

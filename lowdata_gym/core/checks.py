@@ -20,7 +20,7 @@ def checked(data: Transitions, problem: Problem) -> Problem:
         data: The rows.
         problem: Their problem, which may leave the starts and horizon open.
 
-    Example:
+    Examples:
         >>> data = ld.record(gym.make("CartPole-v1"), 50, seed=0)
         >>> ld.checked(data, ld.Problem.of(gym.make("CartPole-v1"))).starts.shape[1]
         4

@@ -24,7 +24,7 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
     Args:
         parts: The datasets.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> len(ld.concatenate([data, data[:2]]))
         7

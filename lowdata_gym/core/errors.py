@@ -1,10 +1,13 @@
 """The exception for bad input, and the refusals that every part shares."""
 
 import difflib
+import functools
 import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any
+
+from lowdata_gym.core.signatures import signature_of
 
 
 class LowDataError(ValueError):
@@ -30,6 +33,26 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> LowDataError:
     if nearest := difflib.get_close_matches(name, names):
         return LowDataError(f"There is no {kind} {name!r}; did you mean {' or '.join(nearest)}?")
     return LowDataError(f"There is no {kind} {name!r}; choose from {', '.join(names)}.")
+
+
+def naming_typos[**Arguments, Result](
+    **advice: str,
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Make a function of many keywords refuse an unknown one with the nearest, or with the advice for that name."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @functools.wraps(function)
+        def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            known = signature_of(function).parameters if keywords else {}
+            for name in keywords.keys() - known:
+                if name in advice:
+                    raise LowDataError(f"{function.__name__} has no {name}=. {advice[name]}")
+                raise unknown_name(f"{function.__name__} argument", name, known)
+            return function(*arguments, **keywords)
+
+        return checked
+
+    return decorate
 
 
 def optional_package(module: str, extra: str | None = None) -> Any:

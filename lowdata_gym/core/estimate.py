@@ -22,6 +22,10 @@ class Estimate:
         interval: An interval for the expected return, if the method gives one.
         notes: Sentences on what was assumed, or on where the data gave out.
         level: The confidence level of the interval.
+
+    Examples:
+        >>> float(ld.Estimate(1.5, interval=(1.0, 2.0)))
+        1.5
     """
 
     value: float

@@ -39,7 +39,12 @@ def table_policy(array: ArrayLike, *, action_space: Space | None = None, rng: Se
 
     A state of several discrete parts, such as (x, y), indexes as many axes.
 
-    Example:
+    Args:
+        array: The table.
+        action_space: The actions, for using it on its own.
+        rng: Its generator then.
+
+    Examples:
         >>> ld.table_policy([[0.9, 0.1], [0.5, 0.5]]).probability(0, [0, 1], [1, 1])
         array([0.1, 0.5])
     """
@@ -51,7 +56,12 @@ def categorical(
 ) -> KnownPolicy:
     """A policy for discrete actions. `probabilities(t, states)`, or `(states)`, gives an (n, actions) array.
 
-    Example:
+    Args:
+        probabilities: The function.
+        action_space: The actions, for using it on its own.
+        rng: Its generator then.
+
+    Examples:
         >>> ld.categorical(lambda t, states: np.tile([0.2, 0.8], (len(states), 1))).probability(0, [[3.0]], [1])
         array([0.8])
     """
@@ -65,7 +75,13 @@ def epsilon_greedy(
 ) -> KnownPolicy:
     """`policy`, but with probability `epsilon` any of the discrete actions, its own included.
 
-    Example:
+    Args:
+        policy: What it usually does.
+        epsilon: ε.
+        action_space: The actions, for using it on its own.
+        rng: Its generator then.
+
+    Examples:
         >>> ld.epsilon_greedy(lambda state: 1, 0.2, action_space=gym.spaces.Discrete(2)).probability(0, [0], [1])
         array([0.9])
     """
@@ -79,10 +95,16 @@ def gaussian(
 ) -> KnownPolicy:
     """A deterministic `policy`'s action plus normal noise, clipped to the action space.
 
-    `deviation` is one standard deviation, or one for each coordinate. The probability is the product over the
-    coordinates of the density or, for one that lies on a bound, of the mass that clipping puts there.
+    The probability is the product over the coordinates of the density or, for one that lies on a bound, of the mass
+    that clipping puts there.
 
-    Example:
+    Args:
+        policy: The mean action.
+        deviation: One standard deviation, or one for each coordinate.
+        action_space: The actions, for using it on its own.
+        rng: Its generator then.
+
+    Examples:
         >>> ld.gaussian(lambda state: 1.0, 0.3, action_space=gym.spaces.Box(-1, 1)).probability(0, [0], [[1.0]])
         array([0.5])
     """

@@ -51,7 +51,7 @@ def batched(policy: Callable[..., Any]) -> Batched | KnownPolicy:
     Args:
         policy: A function `(states)` or `(t, states)`.
 
-    Example:
+    Examples:
         >>> ld.batched(lambda states: -states / 2)(np.array([1.0, 4.0]))
         array([-0.5, -2. ])
     """

@@ -39,6 +39,11 @@ class Lipschitz:
     """How fast the next state (`dynamics`, L_f) and the reward (`reward`, L_r) can change.
 
     Both are in raw units, against the distance ‖s - s'‖ + ‖a - a'‖.
+
+    Examples:
+        >>> data = ld.load("additive-toy/start-v0")
+        >>> ld.Problem.of(data, lipschitz=ld.Lipschitz(dynamics=1, reward=2)).lipschitz.reward
+        2
     """
 
     dynamics: float
@@ -56,6 +61,10 @@ class Precision:
 
     `states` and `actions` are one number, or one for each coordinate. What is left as None is judged by the digits
     that the data uses. Guarantees are widened by all that these errors could be worth.
+
+    Examples:
+        >>> ld.Precision(states=[0.005, 0.5], rewards=0).states
+        (0.005, 0.5)
     """
 
     states: Any = None
@@ -185,12 +194,26 @@ class Problem:
     ) -> Problem:
         """The problem of an environment or a dataset, or a changed copy of one. Keywords override.
 
-        `start` is one state or a list of them. Data gives the problem stored with it; failing that, the
-        starts are its rows with timestep 0 and the horizon is its longest episode. An environment is never
-        reset, so for one that is not ours the starts stay open and each algorithm reads them off its data.
+        Data gives the problem stored with it; failing that, the starts are its rows with timestep 0 and the horizon is
+        its longest episode. An environment is never reset, so for one that is not ours the starts stay open and each
+        algorithm reads them off its data.
 
-        `precision` is the most that a stored number is off, for guarantees: one number for all, a list for the
-        coordinates of the state, or a `Precision`.
+        Args:
+            source: The environment, the dataset or the problem.
+            start: One state, or a list of them.
+            horizon: The number of steps that count.
+            discount: γ; reward t is weighted by γ^t.
+            region: The Box of states that data is drawn from.
+            action_space: All the actions, where the data may lack some.
+            deterministic: Whether a state and an action always give the same outcome. Guarantees need that.
+            lipschitz: The constants, which guarantees need too.
+            precision: The most that a stored number is off: one number for all, a list for the coordinates of the
+                state, or a `Precision`.
+
+        Examples:
+            >>> problem = ld.Problem.of(gym.make("CartPole-v1"), discount=0.99)
+            >>> problem.horizon, problem.discount
+            (500, 0.99)
         """
         data = cast(Rows, source) if hasattr(source, "next_observations") else None
         if data is not None:

@@ -20,7 +20,7 @@ def rule(function: Callable[..., Any]) -> KnownPolicy:
     a later stage, is NaN. The names come from the data or problem that the rule is used with. On its own, it takes
     a dict, or a row of a DataFrame.
 
-    Example:
+    Examples:
         >>> by_age = ld.rule(lambda s: "drug" if s["age"] > 50 else "placebo")
         >>> by_age(0, {"age": 61})
         'drug'

@@ -31,7 +31,7 @@ def streams(seed: int | None) -> Streams:
     Args:
         seed: A whole number, or None.
 
-    Example:
+    Examples:
         >>> ld.streams(0).policy.random() == ld.streams(0).environment.random()
         False
     """

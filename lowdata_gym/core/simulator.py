@@ -33,6 +33,16 @@ class Simulator(Protocol):
     - `draw(axes, trail)`: a picture of an episode, on Matplotlib axes.
     - `steps_singly = True`: a promise that `step`, `disturbances` and `observe` also take one state with no first
       axis, which is faster. The state must then be one array, and so must what is seen of it.
+
+    Examples:
+        >>> class Ladder:
+        ...     problem = ld.Problem(gym.spaces.Discrete(4), gym.spaces.Discrete(2), known_starts=0, known_horizon=5)
+        ...
+        ...     def step(self, states, actions, disturbances):
+        ...         reached = states + actions
+        ...         return reached, reached, reached == 3  # next states, rewards, terminations
+        >>> ld.monte_carlo(ld.make_env(Ladder()), lambda state: 1).value
+        6.0
     """
 
     problem: Problem

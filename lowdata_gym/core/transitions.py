@@ -49,6 +49,11 @@ class Transitions:
             are `infos["probability"]`.
         observation_names: The name of each number of a state, or None.
         action_labels: The label of each discrete action, or None.
+
+    Examples:
+        >>> data = ld.Transitions([0.0, 0.5, 0.7], [1, 0, 1], [1.0, 0.0, 2.0], [0.5, 0.7, 0.9])
+        >>> len(data.episodes()), len(data[data.rewards > 0])
+        (1, 2)
     """
 
     observations: Column

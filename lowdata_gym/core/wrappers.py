@@ -3,7 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import gymnasium as gym
 from gymnasium import vector, wrappers
+
+type Env = gym.Env[Any, Any]
+type VectorEnv = vector.VectorEnv[Any, Any, Any]
 
 _PASSIVE = (
     wrappers.OrderEnforcing,

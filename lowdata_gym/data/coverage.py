@@ -19,7 +19,7 @@ def plot_coverage(data: Transitions) -> "Figure":
     Args:
         data: The rows.
 
-    Example:
+    Examples:
         >>> figure = ld.plot_coverage(ld.load("sutton-puddle/uniform-400-v0"))
     """
     shown = data[:: max(1, -(-len(data) // _MOST_POINTS))]

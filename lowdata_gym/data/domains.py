@@ -137,7 +137,10 @@ class Domain:
 def domain(name: str) -> Domain:
     """A control system by its name in the catalogue, with its policies, reference values and data.
 
-    Example:
+    Args:
+        name: Such as "wet-chicken".
+
+    Examples:
         >>> river = ld.domain("wet-chicken")
         >>> river.values["medium"], len(river.dataset("medium", size=400, seed=1))
         (29.567641, 400)

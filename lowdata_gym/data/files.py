@@ -3,12 +3,15 @@
 import contextlib
 import errno
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from lowdata_gym.core import LowDataError, Transitions
+from lowdata_gym.core import LowDataError, Space, Transitions
+from lowdata_gym.core.errors import naming_typos
 from lowdata_gym.core.transitions import COLUMNS
 from lowdata_gym.data import catalogue, formats
+from lowdata_gym.data.formats.steps import ColumnNames
 from lowdata_gym.data.hdf5 import write as hdf5_write
 from lowdata_gym.data.hdf5.access import is_hdf5, opened
 from lowdata_gym.data.hdf5.read import Stored, is_ours
@@ -20,27 +23,94 @@ from lowdata_gym.data.recording.writer import TABLE_SUFFIXES, PathLike, refuse_e
 from lowdata_gym.data.replacing import OWNER_ONLY, replacing
 from lowdata_gym.data.summary import NEEDED, summary
 
-_SIZED = " A recipe's size and seed are part of its name, as in wet-chicken/medium-400-seed3-v0."
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SIZED = "A recipe's size and seed are part of its name, as in wet-chicken/medium-400-seed3-v0."
 
 
-def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitions:
+@naming_typos(size=_SIZED, seed=_SIZED)
+def load(
+    source: "PathLike | pd.DataFrame",
+    *,
+    rows: slice = slice(None),
+    observations: ColumnNames = None,
+    actions: ColumnNames = None,
+    rewards: ColumnNames = None,
+    costs: ColumnNames = None,
+    probabilities: ColumnNames = None,
+    next_observations: ColumnNames = None,
+    episode: ColumnNames = None,
+    time: ColumnNames = None,
+    terminations: ColumnNames = None,
+    truncations: ColumnNames = None,
+    dropouts: ColumnNames = None,
+    constant: ColumnNames = None,
+    one_step: bool | None = None,
+    stages: Sequence[Mapping[str, ColumnNames]] | None = None,
+    values: Mapping[str, Any] | None = None,
+    missing: Literal["keep", "drop"] | None = None,
+    blank_action: Literal["drop", "repeat", "no-decision"] | None = None,
+    observation_space: Space | str | None = None,
+    action_space: Space | str | Sequence[str] | None = None,
+    action_row: Literal["same", "next"] | None = None,
+    reward_row: Literal["same", "next", "end"] | None = None,
+    last_visit: Literal["truncated", "terminated", "complete"] | None = None,
+    max_gap: float | None = None,
+    dayfirst: bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    max_episode_steps: int | None = None,
+) -> Transitions:
     """Transitions from a file of ours, a crashed recording, a catalogue name, or someone else's format.
 
     Other formats are Minari datasets, D4RL files, d3rlpy dumps, and .npz with D4RL's keys, and tables: CSV, TSV, Excel,
     Stata, JSON lines, Parquet or a pandas DataFrame. What a reader guessed or dropped is in `data.metadata["notes"]`.
 
+    The two spaces may be declared for any other format, and the other keywords are for tables. Whatever is left out is
+    found from the table. A column is named in any letter case, by a pattern such as "state_*", or by a compiled regular
+    expression; an empty list says that there is none.
+
     Args:
         source: A path, a catalogue name such as "sin-system/grid-2500-v0", or a DataFrame.
         rows: The part to return. Of our own files, only that part is read.
-        **options: For any other format, `observation_space` and `action_space` declare the spaces. For a
-            table, `observations`, `actions`, `rewards`, `next_observations`, `episode`, `time`,
-            `terminations` and `truncations` name columns, and `one_step` or `stages` say that each row is a subject;
-            `docs/tables.md` lists the rest.
+        observations: The columns of the state.
+        actions: The columns of the action.
+        rewards: The column of the reward.
+        costs: In its place, a column where lower is better.
+        probabilities: The column with the probability of the action that was taken.
+        next_observations: The columns of the next state, if each row is a whole transition.
+        episode: The columns that identify an episode or subject.
+        time: The column of numbers or dates that orders an episode's rows.
+        terminations: The column that marks the end of an episode for good.
+        truncations: The column that marks where an episode was cut.
+        dropouts: The column that is true on some row of each subject who left early.
+        constant: The columns that are given once for each subject.
+        one_step: Whether each row is a subject with one decision.
+        stages: If each row is a subject with several: for each stage, a dict of its columns by role.
+        values: For columns of labels, the labels in order, or a dict with each one's number.
+        missing: "keep" marks a missing covariate, and "drop" drops the rows that need it.
+        blank_action: "drop" if a blank action is unknown, "repeat" if the last went on, or "no-decision" if the
+            stage had no decision for that subject.
+        observation_space: A Gymnasium space, "continuous" or "discrete".
+        action_space: The same, or the list of all action labels in the order to number them.
+        action_row: "same" if an action stands on the row of the state it was taken in; "next" if on the
+            row of the state it led to.
+        reward_row: Likewise for the reward; or "end" if each subject has one outcome, after the last decision.
+        last_visit: "terminated" if every episode ended for good at its last row; "complete" if only the longest did.
+        max_gap: Rows further apart in time than this (in days, for dates) are not joined.
+        dayfirst: Whether 01/02/2024 is the first of February.
+        decimal: The decimal mark, "." or ",".
+        encoding: The encoding of a text file; UTF-8 by default.
+        sheet: The name of the sheet of a workbook.
+        max_episode_steps: The time limit, for a D4RL file that has no timeouts.
 
-    Example:
+    Examples:
         >>> len(ld.load("sin-system/grid-2500-v0", rows=slice(100)))
         100
     """
+    options = {name: value for name, value in locals().items() if name not in ("source", "rows") and value is not None}
     if not isinstance(rows, slice):
         raise LowDataError(f"rows must be a slice, such as slice(0, 1000), not {rows!r}.")
     if isinstance(source, str | os.PathLike):
@@ -48,8 +118,7 @@ def load(source: Any, *, rows: slice = slice(None), **options: Any) -> Transitio
         source, data = _find(source, rows)
         if data is not None:
             if options:
-                advice = _SIZED if options.keys() & {"size", "seed"} else ""
-                raise LowDataError(f"{name} states its own columns and spaces; leave out {', '.join(options)}.{advice}")
+                raise LowDataError(f"{name} states its own columns and spaces; leave out {', '.join(options)}.")
             return data
     return part_of(formats.read(source, **options), rows)
 
@@ -65,7 +134,7 @@ def save(data: Transitions, path: PathLike, overwrite: bool = False) -> None:
         path: The file.
         overwrite: Whether to replace one that exists.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> ld.save(data, "toy.csv")
         >>> ld.load("toy.csv") == data
@@ -101,7 +170,7 @@ def recover(path: PathLike, *, without_tail: bool = False) -> bool:
         path: The recording.
         without_tail: Whether to give up rows that cannot be read.
 
-    Example:
+    Examples:
         >>> ld.save(ld.load("additive-toy/start-v0"), "whole.h5")
         >>> ld.recover("whole.h5")
         False

@@ -22,7 +22,7 @@ from lowdata_gym.core.actions import as_actions
 from lowdata_gym.core.distributions import finite_range
 from lowdata_gym.core.errors import unknown_name
 from lowdata_gym.core.seeds import streams
-from lowdata_gym.core.wrappers import simulation_of
+from lowdata_gym.core.wrappers import Env, simulation_of
 from lowdata_gym.data.provenance import provenance
 
 DESIGNS = ("uniform", "grid", "sobol")
@@ -30,7 +30,7 @@ MOST_ROWS = 100_000_000
 _MOST_CHOICES = 2**50  # a float64 between 0 and 1 can pick among so many
 
 
-def sample(env: Any, n: int, design: str = "uniform", seed: int | None = None) -> Transitions:
+def sample(env: Env, n: int, design: str = "uniform", seed: int | None = None) -> Transitions:
     """`n` isolated transitions, spread over the states and actions of a LowData environment or one of `make_env`.
 
     Args:
@@ -40,7 +40,7 @@ def sample(env: Any, n: int, design: str = "uniform", seed: int | None = None) -
             equally many points on each continuous axis, edges included, with every discrete state and action.
         seed: Fixes the points and the noise.
 
-    Example:
+    Examples:
         >>> ld.sample(gym.make("LowData/SinSystem-v0"), 9, "grid").actions[:3, 0]
         array([-1.,  0.,  1.])
     """
@@ -54,7 +54,7 @@ def sample(env: Any, n: int, design: str = "uniform", seed: int | None = None) -
     return _measure(env, states, actions, seed, design)
 
 
-def sample_at(env: Any, states: ArrayLike, actions: ArrayLike, seed: int | None = None) -> Transitions:
+def sample_at(env: Env, states: ArrayLike, actions: ArrayLike, seed: int | None = None) -> Transitions:
     """One isolated transition of a LowData environment for each state and action.
 
     Args:
@@ -63,7 +63,7 @@ def sample_at(env: Any, states: ArrayLike, actions: ArrayLike, seed: int | None 
         actions: An action for each.
         seed: Fixes the noise.
 
-    Example:
+    Examples:
         >>> ld.sample_at(gym.make("LowData/AdditiveToy-v0"), [[0.5]], [4]).rewards
         array([0.7])
     """

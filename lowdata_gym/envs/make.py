@@ -24,7 +24,7 @@ def make_env(simulator: Simulator, num_envs: int | None = None, *, render_mode: 
         num_envs: Make a vector environment of so many members.
         render_mode: "rgb_array", for a simulator that has `draw`.
 
-    Example:
+    Examples:
         >>> data = ld.load("wet-chicken/medium-200-v0")
         >>> ld.make_env(lb.fit_model(data, ld.Problem.of(data))).action_space
         Discrete(5)

@@ -44,7 +44,7 @@ def d3rlpy_fqe(steps: int = 10_000, **config: Any) -> Callable[..., float]:
     FQE has no horizon, so each row serves every step, with the time in the observation. The network learns the reward a
     remaining step, less the mean. States, actions and rewards are scaled here, so scalers change nothing.
 
-    Example:
+    Examples:
         >>> lb.d3rlpy_fqe(steps=2000, batch_size=64).keywords
         {'steps': 2000, 'batch_size': 64}
     """

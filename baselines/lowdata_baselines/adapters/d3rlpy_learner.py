@@ -52,7 +52,7 @@ def d3rlpy_learner(name: str, steps: int = 3000, **config: Any) -> Callable[...,
         steps: The number of gradient steps.
         **config: Further arguments of its d3rlpy configuration, which replace those.
 
-    Example:
+    Examples:
         >>> lb.d3rlpy_learner("CQL", steps=2000, alpha=0.3).keywords
         {'name': 'CQL', 'steps': 2000, 'alpha': 0.3}
     """

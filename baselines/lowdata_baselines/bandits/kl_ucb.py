@@ -10,7 +10,13 @@ from lowdata_gym.core import Array
 
 
 class KLUCB(Strategy):
-    """index = the largest q with pulls × KL(mean, q) <= ln t, for the divergence of Bernoulli distributions."""
+    """index = the largest q with pulls × KL(mean, q) <= ln t, for the divergence of Bernoulli distributions.
+
+    Examples:
+        >>> runs = ld.run_bandit(lb.KLUCB, gym.make("LowData/Bandit-v0"), rounds=300, runs=20, seed=0)
+        >>> int(runs.pulls.sum(axis=0).argmax())  # the means are 0.3, 0.5 and 0.4
+        1
+    """
 
     def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
         return _largest_means(means, math.log(t) / pulls)

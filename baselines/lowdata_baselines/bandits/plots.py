@@ -22,7 +22,7 @@ def plot_regret(runs: Any, bounds: bool = False, axes: Any = None) -> "Figure":
         bounds: Whether to draw UCB's bounds.
         axes: Matplotlib axes to draw on; by default, a new figure's.
 
-    Example:
+    Examples:
         >>> figure = lb.plot_regret(ld.run_bandit(lb.UCB, gym.make("LowData/Bandit-v0"), 100, runs=5, seed=0))
     """
     named = runs if isinstance(runs, Mapping) else {"regret": runs}

@@ -44,7 +44,7 @@ def replay(strategy: Callable[..., Any], data: Transitions, *, rng: np.random.Ge
         data: A bandit's log.
         rng: For the strategy.
 
-    Example:
+    Examples:
         >>> replayed = lb.replay(lb.UCB, ld.load("bandit/three-arms-v0"))
         >>> int(np.bincount(replayed.arms).argmax())
         1

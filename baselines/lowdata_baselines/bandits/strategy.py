@@ -26,6 +26,13 @@ class Strategy:
         arms: The number of arms, or a list of their names.
         reward_range: The least and the greatest reward. Rules see rewards scaled from it to [0, 1].
         rng: For ties and for random rules.
+
+    Examples:
+        >>> class Greedy(lb.Strategy):
+        ...     def rule(self, t, pulls, means, squares, rng):
+        ...         return means
+        >>> Greedy(3).update_from(ld.load("bandit/three-arms-v0")).select()
+        1
     """
 
     def __init__(

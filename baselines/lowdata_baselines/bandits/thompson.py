@@ -10,7 +10,13 @@ from lowdata_gym.core import Array
 
 
 class Thompson(Strategy):
-    """index ~ Beta(1 + successes, 1 + failures), where a reward r counts as a success with probability r."""
+    """index ~ Beta(1 + successes, 1 + failures), where a reward r counts as a success with probability r.
+
+    Examples:
+        >>> runs = ld.run_bandit(lb.Thompson, gym.make("LowData/Bandit-v0"), rounds=300, runs=20, seed=0)
+        >>> int(runs.pulls.sum(axis=0).argmax())  # the means are 0.3, 0.5 and 0.4
+        1
+    """
 
     @cached_property
     def _shapes(self) -> Array:

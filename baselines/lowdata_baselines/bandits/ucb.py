@@ -14,10 +14,24 @@ _CONSTANT = math.pi**2 / 3 + 1
 
 
 class UCB(Strategy):
-    """index = mean + √(c ln t / pulls). Auer's paper has c = 2. It also takes `reward_range` and `rng`."""
+    """index = mean + √(c ln t / pulls). Auer's paper has c = 2.
 
-    def __init__(self, arms: int | Sequence[Hashable], c: float = 1.5, **shared: Any) -> None:
-        super().__init__(arms, **shared)
+    Examples:
+        >>> agent = lb.UCB(["drug", "placebo"], reward_range=(0, 10))
+        >>> agent.update("drug", 7)
+        >>> agent.select()
+        'placebo'
+    """
+
+    def __init__(
+        self,
+        arms: int | Sequence[Hashable],
+        c: float = 1.5,
+        *,
+        reward_range: tuple[float, float] = (0.0, 1.0),
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        super().__init__(arms, reward_range=reward_range, rng=rng)
         self.c = parameter("c", c)
 
     def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
@@ -25,7 +39,13 @@ class UCB(Strategy):
 
 
 class UCBTuned(Strategy):
-    """index = mean + √(ln t / pulls × min(1/4, variance + √(2 ln t / pulls)))."""
+    """index = mean + √(ln t / pulls × min(1/4, variance + √(2 ln t / pulls))).
+
+    Examples:
+        >>> runs = ld.run_bandit(lb.UCBTuned, gym.make("LowData/Bandit-v0"), rounds=300, runs=20, seed=0)
+        >>> int(runs.pulls.sum(axis=0).argmax())  # the means are 0.3, 0.5 and 0.4
+        1
+    """
 
     def rule(self, t: int, pulls: Array, means: Array, squares: Array, rng: np.random.Generator) -> Array:
         share = math.log(t) / pulls
@@ -39,7 +59,7 @@ def ucb_pulls_bound(means: ArrayLike, rounds: ArrayLike) -> Array:
         means: The arms' expected rewards.
         rounds: n, or an array of them.
 
-    Example:
+    Examples:
         >>> lb.ucb_pulls_bound([0.3, 0.5], 1000).round()
         array([1040.,   inf])
     """
@@ -54,7 +74,7 @@ def ucb_regret_bound(means: ArrayLike, rounds: ArrayLike) -> Any:
         means: The arms' expected rewards.
         rounds: n, or an array of them.
 
-    Example:
+    Examples:
         >>> round(float(lb.ucb_regret_bound([0.3, 0.5], 1000)))
         216
     """
@@ -69,7 +89,7 @@ def ucb_worst_case_bound(arms: int, rounds: ArrayLike) -> Any:
         arms: K.
         rounds: n, or an array of them.
 
-    Example:
+    Examples:
         >>> round(float(lb.ucb_worst_case_bound(2, 1000)))
         302
     """

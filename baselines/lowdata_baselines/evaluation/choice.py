@@ -56,7 +56,7 @@ def choose_policy(
         estimator: One to call for each policy, in place of `evaluate`, which is fitted once.
         rng: For the estimator.
 
-    Example:
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> lb.choose_policy(data, ld.Problem.of(data, horizon=1), {"first": 0, "second": 1}).best
         'second'

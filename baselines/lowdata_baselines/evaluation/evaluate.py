@@ -62,7 +62,7 @@ def evaluate(
         level: The confidence level of the interval.
         rng: For the model and a random policy. Without it, the answer repeats.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/uniform-2500-v0")
         >>> round(lb.evaluate(data, ld.Problem.of(data), lambda state: -state / 2).value, 1)
         2.3
@@ -81,9 +81,17 @@ def compare(
 ) -> Comparison:
     """The value of `first` minus that of `second`, with an interval on the difference.
 
-    Both rest on one fit, so the errors that they share cancel. The arguments and assumptions are `evaluate`'s.
+    Both rest on one fit, so the errors that they share cancel. The assumptions are `evaluate`'s.
 
-    Example:
+    Args:
+        data: The rows.
+        problem: The starts, horizon and discount.
+        first: A policy.
+        second: Another; or "logged", for whatever chose the logged actions.
+        level: The confidence level of the intervals.
+        rng: For the model and a random policy. Without it, the answer repeats.
+
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> lb.compare(data, ld.Problem.of(data, horizon=1), [1], [0]).differs
         True

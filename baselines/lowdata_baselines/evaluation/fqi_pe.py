@@ -45,7 +45,7 @@ def fqi_pe(
             a copy of its own.
         rng: For the regressor and a stochastic policy.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/uniform-400-v0")
         >>> round(lb.fqi_pe(data, ld.Problem.of(data), lambda state: -state / 2, rng=np.random.default_rng(0)).value)
         2
@@ -90,7 +90,7 @@ def knn_fqi_pe(
         k: The number of neighbours.
         rng: For a stochastic policy.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/uniform-400-v0")
         >>> round(lb.knn_fqi_pe(data, ld.Problem.of(data), lambda state: -state / 2).value)
         2

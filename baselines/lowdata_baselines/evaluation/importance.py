@@ -67,7 +67,7 @@ def importance_sampling(
         level: The confidence level of the interval.
         rng: For a random policy that does not know its probabilities.
 
-    Example:
+    Examples:
         >>> data = ld.record(gym.make("LowData/AdditiveToy-v0"), 3000, seed=0)
         >>> round(lb.importance_sampling(data, ld.Problem.of(data), [4, 4, 4]).value, 2)
         -0.75
@@ -92,13 +92,18 @@ def doubly_robust(
 ) -> WeightedEstimate:
     """The mean over subjects of V_0(s_0) + Σ_t γ^t w_t (r_t + γ V_{t+1}(s_{t+1}) - Q_t(s_t, a_t)).
 
-    It is right if either the weights or Q are. The other arguments are those of `importance_sampling`.
+    It is right if either the weights or Q are.
 
     Args:
+        data: Episodes from their start. Without `probabilities`, those are estimated.
+        problem: The horizon and discount.
+        policy: The policy. With continuous actions it needs a density.
         q: Q as `q(t, states, actions)`. By default it is regressed on the history, each fifth of the subjects'
             on the others.
+        level: The confidence level of the interval.
+        rng: For a random policy that does not know its probabilities.
 
-    Example:
+    Examples:
         >>> data = ld.record(gym.make("LowData/AdditiveToy-v0"), 600, seed=0)
         >>> round(lb.doubly_robust(data, ld.Problem.of(data), [4, 4, 4]).value, 2)
         -0.75

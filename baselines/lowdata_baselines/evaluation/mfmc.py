@@ -83,7 +83,7 @@ def mfmc(
         level: The confidence level of the interval.
         rng: For a stochastic policy.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/uniform-400-v0")
         >>> round(lb.mfmc(data, ld.Problem.of(data), lambda state: -state / 2).value)
         2

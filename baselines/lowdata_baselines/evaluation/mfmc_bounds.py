@@ -43,7 +43,7 @@ def mfmc_bounds(
         policy_lipschitz: L_π, for a policy that looks at the state.
         return_deviation: σ_R, the standard deviation of the true return, or a bound on it.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/noise-free-grid-100-v0")
         >>> problem = ld.Problem.of(data, horizon=2)
         >>> lb.mfmc_bounds(data, problem, lambda state: -state / 2, 1, policy_lipschitz=0.5).bias < 1

@@ -24,7 +24,7 @@ def plot_returns(estimate: Estimate, level: float = 0.05, axes: Any = None) -> "
         level: That of the value at risk.
         axes: Matplotlib axes to draw on; by default, a new figure's.
 
-    Example:
+    Examples:
         >>> figure = lb.plot_returns(ld.monte_carlo(gym.make("LowData/SinSystem-v0"), None, seed=0))
     """
     if estimate.returns is None:
@@ -53,7 +53,7 @@ def plot_evaluation(evaluation: Evaluation, level: float = 0.05) -> "Figure":
         evaluation: What `evaluate` gave.
         level: That of the value at risk.
 
-    Example:
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> figure = lb.plot_evaluation(lb.evaluate(data, ld.Problem.of(data, horizon=1), 1))
     """
@@ -70,7 +70,7 @@ def plot_comparison(comparison: Comparison, names: Sequence[str] = ("first", "se
         comparison: What `compare` gave.
         names: Those of the two policies.
 
-    Example:
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> figure = lb.plot_comparison(lb.compare(data, ld.Problem.of(data, horizon=1), 1, 0), ("new", "old"))
     """

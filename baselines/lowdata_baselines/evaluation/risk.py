@@ -2,14 +2,14 @@
 
 import math
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lowdata_gym.core import Array, Estimate, LowDataError, columns
 
 
-def risk_sensitive_return(returns: Any, threshold: float, probability: float) -> float:
+def risk_sensitive_return(returns: ArrayLike | Estimate, threshold: float, probability: float) -> float:
     """The mean return, or -inf if the share of returns below `threshold` is above `probability`.
 
     Args:
@@ -17,7 +17,7 @@ def risk_sensitive_return(returns: Any, threshold: float, probability: float) ->
         threshold: A return below this is a bad one.
         probability: The share of bad returns that is allowed.
 
-    Example:
+    Examples:
         >>> lb.risk_sensitive_return([-9, 2, 3, 4], 0, 0.1), lb.risk_sensitive_return([1, 2, 3, 4], 0, 0.1)
         (-inf, 2.5)
     """
@@ -28,14 +28,14 @@ def risk_sensitive_return(returns: Any, threshold: float, probability: float) ->
     return -np.inf if too_risky else float(sample.mean())
 
 
-def value_at_risk(returns: Any, level: float) -> float:
+def value_at_risk(returns: ArrayLike | Estimate, level: float) -> float:
     """The largest b with at most a share `level` of the returns below it: x_j for j = floor(level × p).
 
     Args:
         returns: A sample of returns, or an estimate that has one.
         level: The share, such as 0.05.
 
-    Example:
+    Examples:
         >>> lb.value_at_risk([1, 2, 3, 4], 0.5)
         3.0
     """
@@ -44,14 +44,14 @@ def value_at_risk(returns: Any, level: float) -> float:
     return float(sample[shares <= _as_level("level", level, below_one=True)][-1])
 
 
-def conditional_value_at_risk(returns: Any, level: float) -> float:
+def conditional_value_at_risk(returns: ArrayLike | Estimate, level: float) -> float:
     """The mean of the lowest share `level` of the returns; x_j weighs level × p - j.
 
     Args:
         returns: A sample of returns, or an estimate that has one.
         level: The share, such as 0.05.
 
-    Example:
+    Examples:
         >>> lb.conditional_value_at_risk([1, 2, 3, 4], 0.5)
         1.5
     """
@@ -60,7 +60,7 @@ def conditional_value_at_risk(returns: Any, level: float) -> float:
     return float(np.average(sample, weights=weights))
 
 
-def _as_returns(returns: Any) -> Array:
+def _as_returns(returns: ArrayLike | Estimate) -> Array:
     sample: Array = columns.as_column("returns", returns.returns if isinstance(returns, Estimate) else returns, None)
     if not sample.size or sample.size != len(sample):
         raise LowDataError(f"returns must be a non-empty list of numbers, not one of shape {sample.shape}.")

@@ -97,7 +97,7 @@ def sample_until_optimal(
         progress: Whether to show progress; by default, on a terminal.
         rng: For the rule.
 
-    Example:
+    Examples:
         >>> env = gym.make("LowData/AdditiveToy-v0")
         >>> np.ravel(lb.sample_until_optimal(env, None, ld.Problem.of(env)).plan.actions).tolist()
         [4, 4, 4]

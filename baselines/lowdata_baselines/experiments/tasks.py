@@ -1,6 +1,5 @@
 """The benchmark tasks that need a baseline to score a run: risk and sampling."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,23 +7,21 @@ import numpy as np
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
-from lowdata_gym.benchmarking.kinds.given_policy import GivenPolicy
+from lowdata_gym.benchmarking.kinds.evaluation import Evaluation
 from lowdata_gym.benchmarking.recipes import Sampled
 from lowdata_gym.benchmarking.suite import of_system
 from lowdata_gym.benchmarking.task import Call, Outcome, Reference, Task, Trial
 from lowdata_gym.benchmarking.testbed import Testbed
 from lowdata_gym.benchmarking.testbeds import testbed
-from lowdata_gym.core import Policy
 
 
 @dataclass(frozen=True, eq=False)
-class Risk:
+class Risk(Evaluation):
     """Estimate a policy's value at risk, as that of the `returns` in an estimator's `Estimate`."""
 
-    policy: Callable[[], Policy]
     level: float = 0.05
+
     name = "risk"
-    role = "estimator"
 
     def reference(self, task: Task) -> Reference:
         returns = task.domain.settled_returns(self.policy()).ravel()
@@ -32,11 +29,7 @@ class Risk:
         low, value, high = (lb.value_at_risk(returns, self.level + k * spread) for k in (-1, 0, 1))
         return Reference("rmse", value, (high - low) / 2, floor=0.0)
 
-    def given_policy(self, task: Task, rng: np.random.Generator) -> GivenPolicy:
-        return GivenPolicy(self.policy(), task.problem, rng)
-
-    def attempt(self, task: Task, trial: Trial, algorithm: Call, rng: np.random.Generator) -> Outcome:
-        estimate = algorithm(trial.data, task.problem, self.given_policy(task, rng.spawn(1)[0]), rng=rng)
+    def outcome(self, estimate: Any) -> Outcome:
         if getattr(estimate, "returns", None) is None:
             raise ld.LowDataError("A risk task needs a sample of returns: return ld.Estimate(value, returns).")
         return Outcome(lb.value_at_risk(estimate.returns, self.level))

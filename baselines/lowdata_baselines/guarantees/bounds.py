@@ -56,7 +56,7 @@ def lipschitz_bounds(
         policy_lipschitz: L_π, for a policy that uses the state.
         rng: Unused; every baseline accepts it.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> bounds = lb.lipschitz_bounds(data, ld.Problem.of(data), [4, 4, 4])
         >>> bounds.lower < -0.75 < bounds.upper  # the true return
@@ -101,7 +101,7 @@ def trajectory_bounds(
         rows: The row for each step.
         policy_lipschitz: L_π, for a policy that uses the state.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> round(lb.trajectory_bounds(data, ld.Problem.of(data), [4, 4, 4], rows=[4, 4, 4]).lower, 2)
         -1.95

@@ -43,7 +43,7 @@ def certify(
         cells: The most cells at each step.
         rng: Unused; every baseline accepts it.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/noise-free-grid-100-v0")
         >>> bounds = lb.certify(data, ld.Problem.of(data, horizon=5), lambda state: -state / 2, 0.5)
         >>> round(bounds.upper - bounds.lower, 1)

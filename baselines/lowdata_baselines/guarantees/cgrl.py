@@ -44,7 +44,7 @@ def cgrl(data: Transitions, problem: Problem, *, rng: np.random.Generator | None
         problem: Their problem.
         rng: Unused; every baseline accepts it.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> round(lb.cgrl(data, ld.Problem.of(data)).lower_bound, 2)
         -1.75

@@ -32,7 +32,7 @@ def smallest_lipschitz(data: Transitions, problem: Problem) -> Underestimate:
         data: The rows.
         problem: Their problem.
 
-    Example:
+    Examples:
         >>> data = ld.sample(gym.make("LowData/AdditiveToy-v0"), 50, seed=0)
         >>> round(lb.smallest_lipschitz(data, ld.Problem.of(data)).dynamics_at_least, 3)
         1.0

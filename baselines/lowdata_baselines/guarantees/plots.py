@@ -20,7 +20,7 @@ def plot_plan(data: Transitions, problem: Problem, plan: Plan) -> "Figure":
         problem: Their problem.
         plan: What `cgrl` gave.
 
-    Example:
+    Examples:
         >>> data = ld.load("puddle-world/random-episodes-v0")
         >>> figure = lb.plot_plan(data, data.problem, lb.cgrl(data, ld.Problem.of(data, horizon=5)))
     """

@@ -24,7 +24,7 @@ def behaviour_cloning(data: Transitions, problem: Problem, *, rng: np.random.Gen
         problem: The spaces and horizon.
         rng: For the trees. Without it, the answer repeats.
 
-    Example:
+    Examples:
         >>> data = ld.load("wet-chicken/medium-1000-v0")
         >>> lb.behaviour_cloning(data, ld.Problem.of(data)).predict({"x": 4, "y": 2}).item()
         'paddle back'

@@ -75,7 +75,7 @@ def fqi(
             none, over the data's range. Discrete actions that the data never took are not tried.
         rng: For the regressor.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/random-episodes-v0")
         >>> int(lb.fqi(data, ld.Problem.of(data), rng=np.random.default_rng(0))(0, [-0.65]))
         4

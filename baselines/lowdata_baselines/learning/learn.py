@@ -29,7 +29,7 @@ def learn(data: Transitions, problem: Problem, *, rng: np.random.Generator | Non
         LowDataError: There are fewer than 5 rows, or a state has more than 200 measurements.
         NotApplicable: The actions are neither a Box nor discrete.
 
-    Example:
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> policy = lb.learn(data, ld.Problem.of(data, horizon=1))
         >>> print(policy.describe())

@@ -23,7 +23,7 @@ def plot_policy(policy: LearntPolicy, estimate: bool = True) -> "Figure":
         policy: One that has just been learnt.
         estimate: Whether to draw its estimate and improvement too, which only those of `learn` have.
 
-    Example:
+    Examples:
         >>> data = ld.load("bandit/three-arms-v0")
         >>> lb.plot_policy(lb.learn(data, ld.Problem.of(data, horizon=1))).savefig("policy.png")
     """

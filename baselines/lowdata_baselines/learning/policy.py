@@ -114,6 +114,11 @@ class LearntPolicy(KnownPolicy):
 
         Raises:
             LowDataError: A column is absent, or holds a label or a blank that the data never did.
+
+        Examples:
+            >>> data = ld.load("wet-chicken/medium-1000-v0")
+            >>> lb.behaviour_cloning(data, ld.Problem.of(data)).predict({"x": [4], "y": [2]}).tolist()
+            ['paddle back']
         """
         import pandas as pd
 

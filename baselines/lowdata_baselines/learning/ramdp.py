@@ -25,7 +25,7 @@ def ramdp(
     Raises:
         NotApplicable: The states or the actions are continuous.
 
-    Example:
+    Examples:
         >>> data, env = ld.load("wet-chicken/medium-5000-v0"), gym.make("LowData/WetChicken-v0")
         >>> ld.exact_value(env, lb.ramdp(data, ld.Problem.of(data))) > 30
         True

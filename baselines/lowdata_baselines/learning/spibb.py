@@ -44,7 +44,7 @@ def spibb(
     Raises:
         NotApplicable: The states or the actions are continuous.
 
-    Example:
+    Examples:
         >>> data, env = ld.load("wet-chicken/medium-5000-v0"), gym.make("LowData/WetChicken-v0")
         >>> ld.exact_value(env, lb.spibb(data, ld.Problem.of(data), lower=True)) > 30
         True

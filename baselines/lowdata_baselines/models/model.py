@@ -28,7 +28,7 @@ def fit_model(
         policy: A policy whose trajectories matter most. On large data, the model spends its detail there.
         rng: For the fit and the posterior samples. Without it, the model is the same each time.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/uniform-400-v0")
         >>> env = ld.make_env(lb.fit_model(data, ld.Problem.of(data)))
         >>> round(ld.monte_carlo(env, lambda state: -state / 2, seed=0).value)

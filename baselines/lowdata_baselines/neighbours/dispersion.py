@@ -26,7 +26,7 @@ def dispersion(data: Transitions, problem: Problem, k: int = 1, *, tolerance: fl
         k: Which neighbour counts.
         tolerance: The bracket's relative width.
 
-    Example:
+    Examples:
         >>> data = ld.load("sin-system/noise-free-grid-100-v0")
         >>> round(lb.dispersion(data, ld.Problem.of(data)), 2)  # half a grid step of 2/9, on each of two axes
         0.22

@@ -1,9 +1,9 @@
 """The open-loop policies that may still be optimal, and the outcomes that may still occur."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lowdata_baselines.guarantees.assumptions import Assumed
 from lowdata_baselines.guarantees.recursion import BOTH_SIDES, Choices, Recursion
@@ -27,7 +27,7 @@ def candidate_policies(
         problem: Their problem, as for `cgrl`.
         rng: Unused; every baseline accepts it.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> [4, 4, 4] in np.asarray(lb.candidate_policies(data, ld.Problem.of(data))).tolist()
         True
@@ -90,7 +90,9 @@ def require_listable(assumed: Assumed) -> int:
     return int(count)
 
 
-def is_compatible(data: Transitions, problem: Problem, state: Any, action: Any, reward: float, next_state: Any) -> bool:
+def is_compatible(
+    data: Transitions, problem: Problem, state: ArrayLike, action: ArrayLike, reward: float, next_state: ArrayLike
+) -> bool:
     """Whether a transition agrees with every row that has its action: |r - r^l| <= L_r Δ and ‖y - y^l‖ <= L_f Δ.
 
     It may be rounded as the rows are.
@@ -103,7 +105,7 @@ def is_compatible(data: Transitions, problem: Problem, state: Any, action: Any, 
         reward: r.
         next_state: y.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> lb.is_compatible(data, ld.Problem.of(data), [-0.6], 4, 0.9, [0.9])
         False

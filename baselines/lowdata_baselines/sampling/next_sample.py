@@ -44,7 +44,7 @@ def next_sample(
         outcomes: For "minmax", the values tried for the reward and for each axis of the next state.
         rng: For "uniform".
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> lb.next_sample(data, ld.Problem.of(data))  # the start, which has no row yet, and the most promising move
         (array([-0.65]), 4)

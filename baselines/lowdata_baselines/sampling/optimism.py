@@ -144,7 +144,7 @@ def optimality_gap(data: Transitions, problem: Problem, *, rng: np.random.Genera
         problem: Their problem, as for `cgrl`.
         rng: Unused; every baseline accepts it.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> lb.optimality_gap(data, ld.Problem.of(data)) >= 1  # CGRL is sure of -1.75, and the best is -0.75
         True

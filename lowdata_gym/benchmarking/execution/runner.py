@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from lowdata_gym.benchmarking.execution import pool
 from lowdata_gym.benchmarking.execution.plan import Plan
 from lowdata_gym.benchmarking.execution.worker import Session
-from lowdata_gym.benchmarking.registry import pairings
+from lowdata_gym.benchmarking.registry import Algorithm, Tasks, pairings
 from lowdata_gym.benchmarking.reports import ledger
 from lowdata_gym.core import LowDataError, counting_number
 from lowdata_gym.core.progress import progress_bar
@@ -26,8 +26,8 @@ _STARTED_AHEAD = 4
 
 
 def benchmark(
-    algorithms: Any = None,
-    tasks: Any = None,
+    algorithms: Algorithm | Iterable[Algorithm] | Mapping[str, Algorithm] | None = None,
+    tasks: Tasks | None = None,
     sizes: Sequence[int] | None = None,
     seeds: int | None = None,
     *,
@@ -60,7 +60,7 @@ def benchmark(
         leaderboard: Whether the tables and curves in `path` show the leaderboard's baselines too.
         progress: Whether to show progress; by default, on a terminal.
 
-    Example:
+    Examples:
         >>> results = ld.benchmark({"two": lambda data, problem, policy: 2.0}, "sin-evaluation", [100], seeds=2)
         >>> results.summary()["rmse"].round(2).tolist()
         [0.32]
@@ -71,7 +71,7 @@ def benchmark(
     if resume and path is None:
         raise LowDataError("Resuming needs the folder of the interrupted benchmark.")
     seeds = _QUICK_SEEDS if seeds is None and tasks is None and algorithms is None else seeds
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     jobs = cores if jobs in (None, -1) else counting_number("jobs", jobs, 1024)
     paired, folder = pairings(tasks, algorithms), None if path is None else Path(path).expanduser().resolve()
     session = Session(uuid.uuid4().hex, str(Path.cwd()), tuple(sys.path), time_limit)

@@ -32,7 +32,9 @@ class Evaluation:
         return GivenPolicy(self.policy(), task.problem, rng)
 
     def attempt(self, task: Task, trial: Trial, algorithm: Call, rng: np.random.Generator) -> Outcome:
-        estimate = algorithm(trial.data, task.problem, self.given_policy(task, rng.spawn(1)[0]), rng=rng)
+        return self.outcome(algorithm(trial.data, task.problem, self.given_policy(task, rng.spawn(1)[0]), rng=rng))
+
+    def outcome(self, estimate: Any) -> Outcome:
         value, interval = as_number(estimate), getattr(estimate, "interval", None)
         return Outcome(value) if interval is None else Outcome(value, *map(float, interval))
 

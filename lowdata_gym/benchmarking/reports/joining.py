@@ -21,7 +21,7 @@ def joined(parts: Sequence[Part]) -> Part:
     known: dict[str, Any] = {}
     for name, task in (pair for _, settings in parts for pair in settings["tasks"].items()):
         _require_same_task(name, known.setdefault(name, task), task)
-        known[name] = _merged_task(known[name], task)
+        known[name] = _merged_task(known[name], task)  # so that a later part meets every earlier algorithm
     runs = pd.concat([runs.assign(part=place) for place, (runs, _) in enumerate(parts)], ignore_index=True)
     for name, own in runs.groupby("task"):
         if own["part"].nunique() > 1:

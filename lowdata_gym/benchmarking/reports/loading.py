@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lowdata_gym.benchmarking.execution.plan import blank_run, described
-from lowdata_gym.benchmarking.registry import as_tasks, known_tasks
+from lowdata_gym.benchmarking.registry import Tasks, as_tasks, known_tasks
 from lowdata_gym.benchmarking.reports import ledger
 from lowdata_gym.benchmarking.reports.results import LEADERBOARD, Results
 from lowdata_gym.benchmarking.task import Task
@@ -25,7 +25,7 @@ _NO_ERROR = ("false", "0", "no", "ok")
 _MISSING = ("", "nan", "na", "n/a", "none", "null")
 
 
-def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
+def load_results(*paths: str | os.PathLike[str], tasks: Tasks | None = None) -> Results:
     """The results in one or more benchmarks' folders or tables, joined.
 
     A table, such as a CSV file, has a row for each run, and the columns task, algorithm, size, seed and value. The
@@ -37,7 +37,7 @@ def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
         *paths: The folders and tables.
         tasks: Any tasks of your own that the tables name.
 
-    Example:
+    Examples:
         >>> _ = open("mine.csv", "w").write("task,algorithm,size,seed,value\\nsin-evaluation,mine,100,0,2.22\\n")
         >>> ld.load_results("mine.csv").summary()["rmse"].round(1).tolist()
         [0.1]
@@ -51,13 +51,13 @@ def load_results(*paths: str | os.PathLike[str], tasks: Any = None) -> Results:
     return loaded[0].join(*loaded[1:])
 
 
-def leaderboard(tasks: Any = None) -> Results:
+def leaderboard(tasks: Tasks | None = None) -> Results:
     """The baselines' runs on the core suite and the default tasks, as they ship with the package.
 
     Args:
         tasks: Only these: a name, "core", or a list.
 
-    Example:
+    Examples:
         >>> "fqi" in set(ld.leaderboard().summary()["algorithm"])
         True
     """

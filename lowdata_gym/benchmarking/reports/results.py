@@ -41,6 +41,11 @@ class Results:
             algorithm declined the task, and the dataset's digest.
         settings: The seed and the libraries' versions; and for each task its version, sizes and measure, and each
             algorithm's hyperparameters and libraries.
+
+    Examples:
+        >>> results = ld.leaderboard("sin-evaluation")
+        >>> results.paired("evaluate", "mfmc").columns.tolist()
+        ['task', 'size', 'first', 'second', 'difference', 'low', 'high', 'failed', 'pairs']
     """
 
     runs: Any
@@ -97,7 +102,7 @@ class Results:
     def aggregate(self, goal: Goal = None) -> Aggregate:
         """Across tasks: the transitions needed, interquartile means, profiles and probabilities of improvement.
 
-        Example:
+        Examples:
             >>> ld.leaderboard().aggregate().needed.columns.tolist()
             ['group', 'algorithm', 'transitions', 'low', 'high', 'reached', 'tasks']
         """

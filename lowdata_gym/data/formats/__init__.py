@@ -35,7 +35,6 @@ _UNREAD = {
 
 def read(source: Any, **options: Any) -> Transitions:
     """Transitions from a DataFrame, or from a path in any format but our own."""
-    options = {name: value for name, value in options.items() if value is not None}
     if isinstance(source, Path):
         suffix = source.suffix.lower()
         if (source.is_dir() and not _holds_shards(source)) or source.name == "metadata.json":

@@ -67,7 +67,7 @@ def to_d3rlpy(data: Transitions) -> Any:
     Args:
         data: The rows.
 
-    Example:
+    Examples:
         >>> ld.to_d3rlpy(ld.load("sin-system/grid-100-v0")).transition_count  # doctest: +SKIP
         100
     """

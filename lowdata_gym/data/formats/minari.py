@@ -145,7 +145,7 @@ def to_minari(data: Transitions, dataset_id: str, **details: Any) -> Any:
         dataset_id: Its name in Minari.
         **details: Minari's further arguments.
 
-    Example:
+    Examples:
         >>> ld.to_minari(ld.load("sin-system/grid-100-v0"), "mine/grid-v0").total_steps
         100
     """

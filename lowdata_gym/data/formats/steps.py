@@ -1,6 +1,7 @@
 """From logged steps to transitions, with an account of all that was guessed or dropped."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from gymnasium import spaces
 
 from lowdata_gym.core import Array, Column, LowDataError, Space, Transitions, columns
 from lowdata_gym.core.actions import as_actions
+
+type ColumnNames = str | re.Pattern[str] | Sequence[str] | None
 
 NO_NEXT_STATE = "the last row of an episode that did not terminate has no next state"
 

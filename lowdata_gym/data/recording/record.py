@@ -12,7 +12,7 @@ from lowdata_gym.core import Actor, Array, Column, LowDataError, Policy, Problem
 from lowdata_gym.core.actions import as_sent
 from lowdata_gym.core.distributions import uniform_probability
 from lowdata_gym.core.seeds import draw_seed, streams
-from lowdata_gym.core.wrappers import spaces_of
+from lowdata_gym.core.wrappers import Env, VectorEnv, spaces_of
 from lowdata_gym.data.provenance import Arguments
 from lowdata_gym.data.recording.own import read_own
 from lowdata_gym.data.recording.recorder import Recorder
@@ -43,7 +43,7 @@ class Choose:
 
 
 def record(
-    env: Any,
+    env: Env | VectorEnv,
     steps: int | None = None,
     policy: Policy | None = None,
     seed: int | None = None,
@@ -71,7 +71,7 @@ def record(
         attach: A function `(t, state, action)` that gives a dict of values to store with that row.
         store_arguments: As for `Recorder`.
 
-    Example:
+    Examples:
         >>> len(ld.record(gym.make("CartPole-v1"), 100, seed=0, path="run.h5"))
         100
     """
@@ -85,7 +85,8 @@ def record(
     random = streams(seed)
     actor, first = Actor.of(policy, Problem.of(env), random.policy), draw_seed(random.environment)
     choose = Choose(actor, with_probabilities=policy is not None and actor.knows_probabilities)
-    recorded = (VectorRecorder if vector else Recorder)(env, path, mode, sync, store_arguments=store_arguments)
+    recorder: Any = VectorRecorder if vector else Recorder
+    recorded: Recorder | VectorRecorder = recorder(env, path, mode, sync, store_arguments=store_arguments)
     with recorded.writer:
         recorded.writer.note(seed=seed)
         if policy is None and (probability := uniform_probability(spaces_of(env)[1])) is not None:

@@ -31,6 +31,13 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
         sync: Wait for the disk at every step, so that its row also survives a power cut.
         store_arguments: The names of the arguments of `gym.make` to store although they are not numbers, or True
             for all. They could be private, such as a key.
+
+    Examples:
+        >>> with ld.Recorder(gym.make("CartPole-v1"), "steps.h5") as env:
+        ...     state, info = env.reset(seed=0)
+        ...     state, reward, terminated, truncated, info = env.step(1)
+        >>> ld.load("steps.h5").actions
+        array([1])
     """
 
     def __init__(

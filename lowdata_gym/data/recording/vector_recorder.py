@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector.utils import iterate
 
 from lowdata_gym.core import LowDataError
-from lowdata_gym.core.wrappers import layers, transparent
+from lowdata_gym.core.wrappers import VectorEnv, layers, transparent
 from lowdata_gym.data.provenance import Arguments
 from lowdata_gym.data.recording.final_states import copied, require_final_states, step_keeping_final_states
 from lowdata_gym.data.recording.recorder import NEEDS_RESET, flags_of, with_attached, writer_for
@@ -29,11 +29,18 @@ class VectorRecorder(gym.vector.VectorWrapper):
     Attributes:
         autoreset: "NextStep", "SameStep" or "Disabled".
         rows_left: Recording stops after this many more rows.
+
+    Examples:
+        >>> with ld.VectorRecorder(gym.make_vec("CartPole-v1", 3), "members.h5") as envs:
+        ...     states, infos = envs.reset(seed=0)
+        ...     states, rewards, terminations, truncations, infos = envs.step(np.array([0, 1, 1]))
+        >>> ld.load("members.h5").actions
+        array([0, 1, 1])
     """
 
     def __init__(
         self,
-        env: Any,
+        env: VectorEnv,
         path: PathLike | None,
         mode: str = "create",
         sync: bool = False,

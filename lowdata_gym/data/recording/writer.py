@@ -57,6 +57,12 @@ class Writer:
         sync: Wait for the disk at every row, so that it also survives a power cut.
         problem: The `Problem` to store. Appending keeps the stored one, unless this one contradicts it.
         metadata: JSON values to store. Appending other values gives each part its own, in "recording_parts".
+
+    Examples:
+        >>> with ld.Writer("lab.h5", gym.spaces.Box(0, 100), gym.spaces.Discrete(2)) as writer:
+        ...     writer.add([37.5], 1, 0.8, [37.0])
+        >>> ld.load("lab.h5").rewards
+        array([0.8])
     """
 
     def __init__(

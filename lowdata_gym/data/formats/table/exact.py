@@ -33,7 +33,7 @@ def to_dataframe(data: Transitions) -> Any:
     Args:
         data: The rows.
 
-    Example:
+    Examples:
         >>> data = ld.load("additive-toy/start-v0")
         >>> ld.load(ld.to_dataframe(data)) == data
         True

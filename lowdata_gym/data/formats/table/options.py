@@ -1,14 +1,12 @@
 """What a user can state about a table."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from lowdata_gym.core import LowDataError, Space
 from lowdata_gym.core.errors import unknown_name
-
-type Names = str | re.Pattern[str] | Sequence[str] | None
+from lowdata_gym.data.formats.steps import ColumnNames
 
 STAGE_ROLES = ("observations", "actions", "rewards", "costs", "probabilities")
 _CHOICES = {
@@ -27,57 +25,22 @@ _OF_VISITS = (
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `ld.load` for a table. Whatever is left out is found from the table, and reported.
+    """The keywords of `ld.load` for a table, which says what each is."""
 
-    A column is named in any letter case, by a pattern such as "state_*", or by a compiled regular expression.
-    An empty list says that there is no such column.
-
-    Attributes:
-        observations: The columns of the state.
-        actions: The columns of the action.
-        rewards: The column of the reward.
-        costs: In its place, a column where lower is better.
-        probabilities: The column with the probability of the action that was taken.
-        next_observations: The columns of the next state, if each row is a whole transition.
-        episode: The columns that identify an episode or subject.
-        time: The column of numbers or dates that orders an episode's rows.
-        terminations: The column that marks the end of an episode for good.
-        truncations: The column that marks where an episode was cut.
-        dropouts: The column that is true on some row of each subject who left early.
-        constant: The columns that are given once for each subject.
-        one_step: Whether each row is a subject with one decision.
-        stages: If each row is a subject with several: for each stage, a dict of its columns by role.
-        values: For columns of labels, the labels in order, or a dict with each one's number.
-        missing: "keep" marks a missing covariate, and "drop" drops the rows that need it.
-        blank_action: "drop" if a blank action is unknown, "repeat" if the last went on, or "no-decision" if the
-            stage had no decision for that subject.
-        observation_space: A Gymnasium space, "continuous" or "discrete".
-        action_space: The same, or the list of all action labels in the order to number them.
-        action_row: "same" if an action stands on the row of the state it was taken in; "next" if on the
-            row of the state it led to.
-        reward_row: Likewise for the reward; or "end" if each subject has one outcome, after the last decision.
-        last_visit: "terminated" if every episode ended for good at its last row; "complete" if only the longest did.
-        max_gap: Rows further apart in time than this (in days, for dates) are not joined.
-        dayfirst: Whether 01/02/2024 is the first of February.
-        decimal: The decimal mark, "." or ",".
-        encoding: The encoding of a text file.
-        sheet: The name of the sheet of a workbook.
-    """
-
-    observations: Names = None
-    actions: Names = None
-    rewards: Names = None
-    costs: Names = None
-    probabilities: Names = None
-    next_observations: Names = None
-    episode: Names = None
-    time: Names = None
-    terminations: Names = None
-    truncations: Names = None
-    dropouts: Names = None
-    constant: Names = None
+    observations: ColumnNames = None
+    actions: ColumnNames = None
+    rewards: ColumnNames = None
+    costs: ColumnNames = None
+    probabilities: ColumnNames = None
+    next_observations: ColumnNames = None
+    episode: ColumnNames = None
+    time: ColumnNames = None
+    terminations: ColumnNames = None
+    truncations: ColumnNames = None
+    dropouts: ColumnNames = None
+    constant: ColumnNames = None
     one_step: bool = False
-    stages: Sequence[Mapping[str, Names]] | None = None
+    stages: Sequence[Mapping[str, ColumnNames]] | None = None
     values: Mapping[str, Any] | None = None
     missing: str | None = None
     blank_action: str | None = None

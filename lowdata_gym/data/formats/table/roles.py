@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 
 from lowdata_gym.core import LowDataError
-from lowdata_gym.data.formats.table.options import STAGE_ROLES, Names, Options
+from lowdata_gym.data.formats.steps import ColumnNames
+from lowdata_gym.data.formats.table.options import STAGE_ROLES, Options
 
 _INDEX = r"(_?\d+)*"
 STATE = rf"(obs|observations?|states?|state_features?|current_state|s|s_t){_INDEX}|(obs|observations?|states?)_.+"
@@ -18,7 +19,7 @@ STEP = "time_?steps?|steps?|step_(id|index|idx|number|num)|(transition|sequence)
 _VISIT = "visit(_?(number|num|no))?"
 COUNTER = f"{STEP}|t|{_VISIT}"
 MAYBE_TIME = "(stage|period|cycle|round|session|wave|occasion)(_?(number|num|no))?"
-"""Names that order the rows only if no subject repeats a value: a stage may be a tumour's."""
+"""ColumnNames that order the rows only if no subject repeats a value: a stage may be a tumour's."""
 
 OBVIOUS = {  # for each role, patterns from the surest down; the first that matches a column decides
     "rewards": ("rewards?", "r|r_t|rew", "clicks?|payoff"),
@@ -148,13 +149,13 @@ def _partners(states: list[str], successors: dict[str, str]) -> list[str]:
 
 
 def _by_number(names: list[str]) -> list[str]:
-    """Names that differ only in their numbers, in the order of those; any others as they stand."""
+    """ColumnNames that differ only in their numbers, in the order of those; any others as they stand."""
     if len({re.sub(r"\d+", "", normal(name)) for name in names}) > 1:
         return names
     return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
 
 
-def _listed(stated: Names) -> list[str | re.Pattern[str]]:
+def _listed(stated: ColumnNames) -> list[str | re.Pattern[str]]:
     return list(stated) if isinstance(stated, list | tuple) else [stated]  # type: ignore[list-item]
 
 
@@ -171,7 +172,7 @@ def _matches(part: str | re.Pattern[str], names: Sequence[str]) -> list[str]:
     return [name for name in names if normal(name).replace("_", "") == normal(part).replace("_", "")]
 
 
-def _stated(role: str, stated: Names, names: Sequence[str], free: Sequence[str]) -> list[str]:
+def _stated(role: str, stated: ColumnNames, names: Sequence[str], free: Sequence[str]) -> list[str]:
     chosen = []
     for part in _listed(stated):
         found = _matches(part, names)
