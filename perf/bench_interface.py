@@ -1,10 +1,13 @@
 """Every other public function and command, on a small and a large input."""
 
 import itertools
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import Ridge
 
 import lowdata_baselines as lb
@@ -73,13 +76,51 @@ def calls(rows):
     }
 
 
+def trial(rows):
+    rng = np.random.default_rng(rows)
+    frame = pd.DataFrame({"age": rng.integers(30, 70, rows), "sex": rng.choice(["f", "m"], rows)})
+    frame["arm"] = rng.choice(["drug", "placebo"], rows)
+    return frame.assign(reward=(frame.arm == "drug") * (frame.age - 50) / 10 + rng.normal(size=rows))
+
+
+def on_logs(rows):
+    """Functions on a trial of so many subjects, and on as many rows of Wet Chicken and of sepsis."""
+    frame, river, sepsis = trial(rows), ld.domain("wet-chicken"), ld.domain("sepsis")
+    subjects = ld.load(frame, observations=["age", "sex"], one_step=True)
+    study, paddled, treated = ld.Problem.of(subjects), river.dataset("medium", rows), sepsis.dataset("mixed", rows)
+    policy, expert = lb.learn(subjects, study), sepsis.policies["expert"]
+    return {
+        "`load` of a trial": lambda: ld.load(frame, observations=["age", "sex"], one_step=True),
+        "`compare`, on it": lambda: lb.compare(subjects, study, "drug", "logged"),
+        "`learn`, on it": lambda: lb.learn(subjects, study),
+        "`describe`, `save` and `load_policy`": lambda: (policy.save("mine.h5", True), lb.load_policy("mine.h5")),
+        "`predict`": lambda: policy.predict(frame),
+        "`spibb`": lambda: lb.spibb(paddled, river.problem),
+        "`ramdp`": lambda: lb.ramdp(paddled, river.problem),
+        "`behaviour_cloning`": lambda: lb.behaviour_cloning(paddled, river.problem),
+        "`evaluate`, sepsis": lambda: lb.evaluate(treated, sepsis.problem, expert),
+        "`fit_model`, sepsis": lambda: lb.fit_model(treated, sepsis.problem),
+        "`doubly_robust`, sepsis": lambda: lb.doubly_robust(treated, sepsis.problem, expert),
+    }
+
+
+def many_actions(count):
+    rng = np.random.default_rng(0)
+    states, actions = rng.normal(size=(500, 2)), np.arange(500) % count
+    data = ld.Transitions(states, actions, states[:, 0] + actions / count, 0.9 * states + actions[:, None] / count / 10)
+    return lambda: lb.evaluate(data, ld.Problem.of(data, start=[0, 0], horizon=10), 3)
+
+
 def commands(rows):
     Path("mine.py").write_text("def policy(t, s): return -s / 2\ndef estimate(data, problem, policy): return 1.0\n")
+    trial(rows).to_csv(f"trial{rows}.csv", index=False)
     return {
         "sample": ("SinSystem-v0", f"sin{rows}.h5", "-n", rows, "--overwrite"),
         "record": ("CartPole-v1", "run.h5", "-n", rows, "--overwrite"),
         "recover": ("run.h5",),
-        "convert": (f"sin{rows}.h5", "out.parquet", "--overwrite"),
+        "convert": (f"trial{rows}.csv", f"trial{rows}.h5", "--observations", "age,sex", "--one-step", "--overwrite"),
+        "compare": (f"trial{rows}.h5", "--policy", "drug"),
+        "export": ("wet-chicken-medium-control", "exported.csv", "--size", rows, "--overwrite"),
         "info": (f"rows{rows}.h5",),
         "evaluate": (f"sin{rows}.h5", "--policy", "mine.py:policy"),
         "plan": (f"rows{rows}.h5",),
@@ -88,7 +129,7 @@ def commands(rows):
 
 
 def cases():
-    small, large = calls(1000), calls(100_000)
+    small, large = (calls(rows) | on_logs(rows) for rows in (1000, 100_000))
     for name in small:
         try:
             took = seconds(small[name], 2)
@@ -97,12 +138,16 @@ def cases():
                 raise
             continue
         yield Timing(f"{name}, 100,000 rows", seconds(large[name], 1, False), note=f"1,000 rows: {duration(took)}")
+    for count in (5, 250):
+        yield Timing(f"`evaluate`, {count} actions on 500 rows", seconds(many_actions(count), 1))
     for (name, few), many in zip(commands(1000).items(), commands(100_000).values(), strict=True):
         took = command_seconds(name, *few, repeats=2)
         yield Timing(
             f"`lowdata {name}`, 100,000 rows", command_seconds(name, *many, repeats=1), note=f"1,000 rows: {took:.2f} s"
         )
-    for line in (("--help",), ("list",), ("check", "mine.py:estimate"), ("reproduce", "trajectories", "--overwrite")):
+    gymnasium = seconds(lambda: subprocess.run([sys.executable, "-c", "import gymnasium"], check=True))
+    yield Timing("`lowdata list`", command_seconds("list"), "importing Gymnasium", gymnasium)
+    for line in (("--help",), ("check", "mine.py:estimate"), ("reproduce", "trajectories", "--overwrite")):
         yield Timing(f"`lowdata {' '.join(line[:2])}`", command_seconds(*line))
     ld.benchmark("mfmc", "sin-evaluation", path="results", progress=False)
     yield Timing("`lowdata report`", command_seconds("report", "results"))

@@ -59,5 +59,5 @@ def draw_walk(axes: Any, states: Array) -> None:
     """A path in the plane, from a white square to a red disc."""
     axes.plot(*states.T, ".-", color="black", linewidth=1.2, markersize=4)
     axes.plot(*states[0], "s", color="white", markeredgecolor="black")
-    axes.plot(*states[-1], "o", color="#D55E00", markeredgecolor="black", markersize=8)
+    axes.plot(*states[-1], "o", color=RED, markeredgecolor="black", markersize=8)
     axes.set(xlabel="x", ylabel="y", aspect="equal")

@@ -289,6 +289,7 @@ odd_values = st.recursive(
 
 
 @pytest.mark.filterwarnings("ignore:The info")
+@pytest.mark.slow
 @settings(max_examples=3 * settings.default.max_examples)
 @given(st.lists(st.dictionaries(odd_keys, odd_values, max_size=3) | odd_values, min_size=1, max_size=4), st.booleans())
 def test_no_info_blocks_a_row(monkeypatch, infos, apart):

@@ -39,10 +39,14 @@ _DRAWS_AT_THE_START = 4096
 
 
 def d3rlpy_fqe(steps: int = 10_000, **config: Any) -> Callable[..., float]:
-    """An estimator for the benchmark: d3rlpy's FQE for `steps` gradient steps, with `config` for `FQEConfig`.
+    """An estimator for the benchmark: d3rlpy's FQE.
 
     FQE has no horizon, so each row serves every step, with the time in the observation. The network learns the reward a
     remaining step, less the mean. States, actions and rewards are scaled here, so scalers change nothing.
+
+    Args:
+        steps: The number of gradient steps.
+        **config: Further arguments of d3rlpy's `FQEConfig`.
 
     Examples:
         >>> lb.d3rlpy_fqe(steps=2000, batch_size=64).keywords

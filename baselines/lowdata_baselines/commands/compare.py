@@ -48,17 +48,14 @@ def compare(
         whole = {"value": found.value, "interval": found.interval, "level": level, "differs": found.differs}
         output.print_json(whole | each | {"notes": notes})
         return
-    rows = [
-        (
-            name,
-            part.value,
-            part.interval,
-            "unknown" if part.effective_subjects is None else round(part.effective_subjects, 1),
-        )
-        for name, part in zip(names, (found.first, found.second), strict=True)
-    ]
+    rows = [_row(name, part) for name, part in zip(names, (found.first, found.second), strict=True)]
     header = ["policy", "value", f"{100 * level:g}% interval", "subjects who followed it, in effect"]
     output.print_table(None, header, [*rows, ("difference", found.value, found.interval, None)])
     click.echo(f"{names[found.value < 0]} is better." if found.differs else "The data cannot separate the two.")
     output.print_table(None, None, evidence_rows(found.first)[-2:] if found.first.check else [])
     output.print_notes(notes)
+
+
+def _row(name: str, evaluation: "lb.Evaluation") -> tuple[object, ...]:
+    followed = evaluation.effective_subjects
+    return name, evaluation.value, evaluation.interval, "unknown" if followed is None else round(followed, 1)

@@ -67,7 +67,7 @@ class SamplingRun:
 
 
 def sample_until_optimal(
-    source: Any,
+    source: gym.Env[Any, Any] | Callable[[Array, int], Any],
     data: Transitions | None,
     problem: Problem,
     tolerance: float = 0.01,
@@ -170,9 +170,8 @@ def _measurer(source: Any, problem: Problem) -> Callable[[Any, int], Transitions
     """A function from a state and an action to their row."""
     shape = problem.observation_space.shape or ()
     if isinstance(source, gym.Env):
-        stated_assumptions(
-            Problem.of(source, lipschitz=problem.lipschitz, deterministic=Problem.of(source).deterministic is not False)
-        )
+        is_noisy = Problem.of(source).deterministic is False
+        stated_assumptions(Problem.of(source, lipschitz=problem.lipschitz, deterministic=not is_noisy))
         ld.sample_at(source, problem.starts[:1], [discrete_actions(problem).start])  # refuses one that cannot be placed
         return lambda state, action: ld.sample_at(source, [np.reshape(state, shape)], [action])
     if not callable(source):
@@ -186,9 +185,8 @@ def _measurer(source: Any, problem: Problem) -> Callable[[Any, int], Transitions
             return answer
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise LowDataError(f"The measuring function must return (reward, next_state), not {answer!r}.")
-        reward, following = (
-            answer[::-1] if np.ndim(answer[0]) > np.ndim(answer[1]) else answer
-        )  # the shapes tell a swap
+        is_swapped = np.ndim(answer[0]) > np.ndim(answer[1])
+        reward, following = answer[::-1] if is_swapped else answer
         return Transitions(
             [np.reshape(state, shape)], [action], [reward], [np.array(following, float)], problem=problem
         )
@@ -219,9 +217,8 @@ def _opened(path: Path, data: Transitions, problem: Problem) -> tuple[ld.Writer,
 
 
 def _write(writer: ld.Writer, rows: Transitions) -> None:
-    for row in zip(
-        rows.observations, rows.actions, rows.rewards, rows.next_observations, rows.terminations, strict=True
-    ):
+    parts = rows.observations, rows.actions, rows.rewards, rows.next_observations, rows.terminations
+    for row in zip(*parts, strict=True):
         writer.add(*row)
 
 

@@ -92,13 +92,11 @@ def trajectory_bounds(
 ) -> Bounds:
     """The bounds from one artificial trajectory: Σ γ^t r^{l_t} ± Σ γ^t L_Q(T - t) Δ_t, widened for rounding.
 
-    `rows` gives the row l_t for each step. The other arguments are those of `lipschitz_bounds`.
-
     Args:
         data: The rows.
         problem: Their problem.
         policy: The policy.
-        rows: The row for each step.
+        rows: The row l_t for each step.
         policy_lipschitz: L_π, for a policy that uses the state.
 
     Examples:
@@ -107,16 +105,10 @@ def trajectory_bounds(
         -1.95
     """
     assumed = Assumed(data, problem)
-    rule, path, tree = (LipschitzPolicy(policy, assumed, policy_lipschitz), np.asarray(rows), assumed.distance.tree)
-    if (
-        path.shape != (assumed.problem.horizon,)
-        or path.dtype.kind not in "iu"
-        or path.min() < 0
-        or path.max() >= len(data)
-    ):
-        raise LowDataError(
-            f"rows must be {assumed.problem.horizon} row numbers from 0 to {len(data) - 1}, not {rows!r}."
-        )
+    rule = LipschitzPolicy(policy, assumed, policy_lipschitz)
+    path, tree, horizon = np.asarray(rows), assumed.distance.tree, assumed.problem.horizon
+    if path.shape != (horizon,) or path.dtype.kind not in "iu" or not 0 <= path.min() <= path.max() < len(data):
+        raise LowDataError(f"rows must be {horizon} row numbers from 0 to {len(data) - 1}, not {rows!r}.")
     assumed.vet(path)
     recursion, place = assumed.recursion(assumed.rewards, rule.lipschitz), places(assumed.successor_tree.order)
     total = margin = 0.0

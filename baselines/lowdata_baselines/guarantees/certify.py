@@ -17,7 +17,7 @@ from lowdata_baselines.guarantees.recursion import BOTH_SIDES
 from lowdata_baselines.neighbours.boxes import lattice
 from lowdata_gym.core import Array, Policy, Problem, Transitions, counting_number
 
-_MOST_A_SIDE = 256
+_MOST_CELLS, _MOST_A_SIDE = 10_000_000, 256
 _STARTS_APART = 16
 
 
@@ -32,15 +32,13 @@ def certify(
 ) -> Bounds:
     """Bounds under the assumptions of `lipschitz_bounds`, and with its arguments, but never wider.
 
-    `cells` is the most that cover the state's set at each step. More are tighter, above all in 3 or more
-    dimensions, and take longer.
-
     Args:
         data: The rows.
         problem: Their problem: deterministic, with true Lipschitz constants.
         policy: A list of actions, or a deterministic function.
         policy_lipschitz: L_π, for a policy that uses the state.
-        cells: The most cells at each step.
+        cells: The most that cover the state's set at each step. More are tighter, above all in 3 or more dimensions,
+            and take longer.
         rng: Unused; every baseline accepts it.
 
     Examples:
@@ -50,7 +48,8 @@ def certify(
         0.1
     """
     assumed = Assumed(data, problem)
-    rule, cells = (LipschitzPolicy(policy, assumed, policy_lipschitz), counting_number("cells", cells, 10_000_000))
+    rule = LipschitzPolicy(policy, assumed, policy_lipschitz)
+    cells = counting_number("cells", cells, _MOST_CELLS)
     published = best_bounds(assumed, rule)
     starts = np.array_split(np.arange(len(assumed.starts)), min(len(assumed.starts), _STARTS_APART))
     with np.errstate(over="ignore", invalid="ignore"):

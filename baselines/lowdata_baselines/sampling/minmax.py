@@ -22,24 +22,14 @@ def minmax(assumed: Assumed, queries: Points, outcomes: int) -> int:
     Every action must have rows. Outcomes are tried on a grid with `outcomes` values on each axis.
     """
     count, (rows, axes) = require_listable(assumed), assumed.states.shape
-    if (
-        work := len(queries.groups) * outcomes ** (axes + 1) * count * (rows / len(assumed.distance.choices)) ** 2
-    ) > _MOST_WORK:
+    work = len(queries.groups) * outcomes ** (axes + 1) * count * (rows / len(assumed.distance.choices)) ** 2
+    if work > _MOST_WORK:
         raise LowDataError(
             f"The min-max search would take {work:.1e} operations, and the limit is {_MOST_WORK:.0e}; lower points= or "
             "outcomes=, or use the default rule."
         )
-    tree, constants = assumed.distance.tree, assumed.lipschitz
-    low, high = (
-        sign
-        * np.vstack(
-            [
-                tree.envelope(sign * values, slope).at(queries)[0]
-                for values, slope in ((assumed.rewards, constants.reward), (assumed.successors.T, constants.dynamics))
-            ]
-        ).T
-        for sign in (1, -1)
-    )
+    constants = assumed.lipschitz
+    low, high = _extreme_outcomes(assumed, queries, 1), _extreme_outcomes(assumed, queries, -1)
     best, narrowest, slack = 0, np.inf, assumed.value_noise
     for i in range(len(queries.groups)):
         query, grid = queries.take(slice(i, i + 1)), lattice(low[i], high[i], outcomes)
@@ -54,6 +44,14 @@ def minmax(assumed: Assumed, queries: Points, outcomes: int) -> int:
         else:
             best, narrowest = i, widest
     return best
+
+
+def _extreme_outcomes(assumed: Assumed, queries: Points, sign: int) -> Array:
+    """For each query, the least reward and next state that the rows allow; or with a sign of -1, the greatest."""
+    tree, constants = assumed.distance.tree, assumed.lipschitz
+    rewards = tree.envelope(sign * assumed.rewards, constants.reward).at(queries)[0]
+    successors = tree.envelope(sign * assumed.successors.T, constants.dynamics).at(queries)[0]
+    return sign * np.vstack([rewards, successors]).T
 
 
 def _widest_candidates(assumed: Assumed, query: Points, outcomes: Array, slack: float) -> Array:

@@ -16,6 +16,7 @@ from lowdata_gym.core.errors import unknown_name
 
 RULES = ("optimistic", "minmax", "uniform")
 _MOST_POINTS = 1_000_000
+_POINTS_AN_AXIS = {1: 41, 2: 9} | dict.fromkeys(range(3, 9), 3)  # by the number of axes; with more, the centre alone
 
 
 def next_sample(
@@ -56,9 +57,8 @@ def next_sample(
     stated_assumptions(problem)
     if rule == "uniform":
         rng, region = np.random.default_rng(rng), _region(problem.completed(data))
-        return rng.uniform(*region).reshape(problem.observation_space.shape or ()), int(
-            space.start + rng.integers(space.n)
-        )
+        state = rng.uniform(*region).reshape(problem.observation_space.shape or ())
+        return state, int(space.start + rng.integers(space.n))
     if not len(data):
         return np.array(problem.start), int(space.start)
     assumed = Assumed(data, problem)
@@ -90,9 +90,8 @@ def _region(problem: Problem) -> tuple[Array, Array]:
 def _farthest_first(assumed: Assumed, points: int | None) -> Points:
     """The points to search, farthest from the rows with their action first, without any already measured."""
     (low, high), actions = _region(assumed.problem), len(assumed.distance.choices)
-    side = (
-        {1: 41, 2: 9}.get(len(low), 3 if len(low) < 9 else 1) if points is None else counting_number("points", points)
-    )
+    usual = _POINTS_AN_AXIS.get(len(low), 1)
+    side = counting_number("points", usual if points is None else points)
     if side ** len(low) > _MOST_POINTS:
         raise LowDataError(f"points={side} on {len(low)} axes passes the limit of {_MOST_POINTS:,} states.")
     reached: Any = assumed.successors[((low <= assumed.successors) & (assumed.successors <= high)).all(axis=1)]

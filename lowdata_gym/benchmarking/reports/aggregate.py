@@ -145,13 +145,16 @@ def _needed(group: _Group, algorithm: str, summary: Any, goals: Mapping[str, flo
         np.log(np.minimum(each[end], NEVER * each["largest"])) for end in ("transitions", "low", "high")
     )
     margins = [np.linalg.norm(end - middle) / len(each) for end in (low, high)]
-    ends = np.exp(middle.mean() + np.array([0, -margins[0], margins[1]])).round()
-    counts = {"reached": int(np.isfinite(each["transitions"]).sum()), "tasks": len(each)}
+    transitions, fewest, most = np.exp(middle.mean() + np.array([0, -margins[0], margins[1]])).round()
     return {
         "group": group.name,
         "algorithm": algorithm,
-        **dict(zip(("transitions", "low", "high"), ends, strict=True)),
-    } | counts
+        "transitions": transitions,
+        "low": fewest,
+        "high": most,
+        "reached": int(np.isfinite(each["transitions"]).sum()),
+        "tasks": len(each),
+    }
 
 
 def _groups(summary: Any, tasks: Mapping[str, Any]) -> Iterator[_Group]:

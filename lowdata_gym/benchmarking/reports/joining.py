@@ -38,9 +38,7 @@ def merged(parts: Sequence[Part]) -> Part:
             tasks[name] = _merged_task(tasks.get(name, task), task)
         for name, version in settings["versions"].items():
             versions.setdefault(name, {}).update(dict.fromkeys(version.split(" and ")))
-    runs = pd.concat([runs for runs, _ in parts], ignore_index=True).drop_duplicates(
-        list(ledger.KEY), ignore_index=True
-    )
+    runs = pd.concat([runs for runs, _ in parts]).drop_duplicates(list(ledger.KEY), ignore_index=True)
     return runs, parts[0][1] | {
         "tasks": tasks,
         "versions": {name: " and ".join(all_) for name, all_ in versions.items()},

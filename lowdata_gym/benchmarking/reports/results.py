@@ -1,5 +1,6 @@
 """What a benchmark found."""
 
+import copy
 import csv
 import itertools
 import os
@@ -106,7 +107,10 @@ class Results:
             >>> ld.leaderboard().aggregate().needed.columns.tolist()
             ['group', 'algorithm', 'transitions', 'low', 'high', 'reached', 'tasks']
         """
-        return aggregate(self._scored, self._summary, self._goals(goal), self.settings["tasks"])
+        goals = self._goals(goal)
+        if (key := tuple(goals.values())) not in self._aggregates:
+            self._aggregates[key] = aggregate(self._scored, self._summary, goals, self.settings["tasks"])
+        return copy.deepcopy(self._aggregates[key])
 
     def plot(self) -> "Figure":
         """Learning curves with their intervals, a panel for each task."""
@@ -174,6 +178,11 @@ class Results:
     def __repr__(self) -> str:
         failed = int(self.runs["error"].notna().sum())
         return f"Results({len(self.runs):,} runs, {failed:,} failed, on {', '.join(self.settings['tasks'])})"
+
+    @cached_property
+    def _aggregates(self) -> dict[tuple[float, ...], Aggregate]:
+        """Those made so far, by the tasks' goals. A report asks for the same one several times."""
+        return {}
 
     @cached_property
     def _scored(self) -> Any:

@@ -82,7 +82,7 @@ class Recorder(gym.Wrapper[Any, Any, Any, Any]):
             self._attached = {}
         self._episode = None  # after any exception from here on, the environment may have moved unseen
         observation, reward, terminated, truncated, info = result = self.env.step(action)
-        flags = flags_of(terminated, truncated)
+        flags = flags_of(terminated, truncated) if terminated or truncated else 0
         with writer.mutex:
             if only_resets:
                 episode = writer.begin(observation, info)

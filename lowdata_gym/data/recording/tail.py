@@ -50,7 +50,7 @@ class Tail:
 
     def add(self, rows: Mapping[int, bytes]) -> None:
         """Append rows, all or none."""
-        content = b"".join(map(_record, rows, rows.values(), strict=True))
+        content = b"".join([_record(key, row) for key, row in rows.items()])
         if self._file is not None:
             try:
                 done = self._file.write(content)

@@ -188,8 +188,7 @@ class Writer:
             info = making_room(info, (RESET_INFO, parts.PART))
         if episode.info is not None:
             info = {RESET_INFO: episode.info, **info}
-        if type(reward) is not float:
-            reward = _one_number(reward)
+        reward = float(reward) if isinstance(reward, float) else _one_number(reward)
         row = [episode.first, action, reward, self.snapshot_observation(observation), flags, info]
         try:
             packed = self._pack(row)
@@ -289,8 +288,6 @@ def making_room(info: Any, names: Container[str]) -> dict[Any, Any]:
 
 
 def _one_number(reward: Any) -> float:
-    if isinstance(reward, float):
-        return float(reward)
     array = np.asarray(reward)
     if array.size != 1 or array.dtype.kind not in "biuf" or np.ma.is_masked(reward):
         raise LowDataError(f"A reward must be one number, not {reward!r} of shape {array.shape}.")

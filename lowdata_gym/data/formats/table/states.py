@@ -23,11 +23,8 @@ def as_frame(subjects: Any) -> Any:
 
 def states_of(frame: Any, problem: Problem, t: int) -> Column:
     """The states at step t of a DataFrame's rows. A covariate that is marked as missing is 0."""
-    space, names, width = (
-        problem.observation_space,
-        problem.names or Names(),
-        columns.line_width(problem.observation_space),
-    )
+    space, names = problem.observation_space, problem.names or Names()
+    width = columns.line_width(space)
     if not len(frame) or space == spaces.Discrete(1):
         return columns.from_lines(space, np.zeros((len(frame), width)))
     frame = frame.reset_index(drop=True).rename(columns=str)
