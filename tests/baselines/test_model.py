@@ -6,6 +6,9 @@ import pytest
 
 import lowdata_baselines as lb
 import lowdata_gym as ld
+from lowdata_baselines.models import gaussian_process
+from lowdata_baselines.models.kernel import Kernel
+from lowdata_baselines.models.ridge import FREE, Ridge
 
 
 def rows(step, count, width=1, seed=0, low=-1.0, high=1.0):
@@ -264,3 +267,34 @@ def test_units_do_not_matter():
     other = ld.Transitions(data.observations * scale, data.actions, data.rewards, data.next_observations * scale)
     start = data.problem.start
     assert evaluated(other, start * scale, 8).value == pytest.approx(evaluated(data, start, 8).value, rel=1e-7)
+
+
+def test_rows_past_those_that_an_exact_fit_takes_are_judged_by_it(monkeypatch):
+    monkeypatch.setattr(gaussian_process, "_MOST_EXACT_ROWS", 500)
+    rng = np.random.default_rng(0)
+    inputs = rng.uniform(-2, 2, (1500, 1))
+    targets = np.sin(2 * inputs[:, 0]) + (np.arange(1500) == 1400)
+    fit = gaussian_process.GaussianProcess(inputs, np.zeros(1, int), targets, np.arange(1500), rng)
+    assert fit.mean(inputs) == pytest.approx(np.sin(2 * inputs[:, 0]), abs=1e-3)
+    assert fit.outlier_residuals == pytest.approx(1.0 * (np.arange(1500) == 1400), abs=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(12, 40), (60, 15)])
+def test_either_form_of_a_ridge_is_the_textbooks(rows, width):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(rows), rng.normal(size=(rows, width - 1))])
+    y, wanted = x[:, 1] + rng.normal(size=rows), rng.normal(size=width)
+    fit = Ridge(x, np.minimum(np.arange(width), 1), np.array([FREE, 1.0]), y)
+    inverse = np.linalg.inv(x.T @ x + np.diag(fit.noise / fit.prior_variances))
+    assert fit.residuals == pytest.approx(y - y.mean() - x @ inverse @ x.T @ (y - y.mean()))
+    assert fit.one_less_leverage == pytest.approx(np.maximum(1 - np.diag(x @ inverse @ x.T), 0.02))
+    assert fit.covariance == pytest.approx(fit.noise * inverse)
+    assert fit.weights(wanted)[0] == pytest.approx(x @ inverse @ wanted)
+
+
+def test_a_label_of_many_levels_is_as_far_apart_as_its_flags():
+    rng = np.random.default_rng(0)
+    lines = np.hstack([rng.normal(size=(50, 2)), np.eye(40)[rng.integers(40, size=50)]])
+    kernel = Kernel(rng.normal(size=6), np.minimum(np.arange(42), 2), matern=False)
+    scaled = lines / kernel.lengths
+    assert kernel.squared_distances(lines, lines, 1) == pytest.approx(((scaled[:, None] - scaled) ** 2).sum(axis=2))

@@ -14,6 +14,7 @@ from lowdata_gym.core import Array
 # These bound the cost: tuning is cubic in its rows, and fitting is quadratic in the inducing points.
 _TUNING_ROWS, _TUNING_ROWS_A_VARIABLE, _MOST_TUNING_ROWS = 120, 40, 360
 _MOST_INDUCING_POINTS = 300
+_MOST_EXACT_ROWS = 20_000  # with no noise to average away, more tell so few inducing points nothing
 _CANDIDATES = 2000  # the rows that inducing points are chosen among
 _CHUNK, _MOST_CHUNKS = 2000, 64  # the rows whose features are held at once, unless that makes more chunks
 
@@ -78,7 +79,10 @@ class GaussianProcess:
         self.is_intricate = len(self._inducing) > _MOST_INDUCING_POINTS // 2
 
         self.is_noisy = self.kernel.variances[2] > _NOISE_FREE
-        fit, outliers = self._robust_fit(inputs, targets)
+        if self.is_noisy or len(targets) <= _MOST_EXACT_ROWS:
+            fit, outliers = self._robust_fit(inputs, targets)
+        else:
+            fit, outliers = self._fit_to_some(inputs, targets, priority[:_MOST_EXACT_ROWS])
         if self.is_noisy:
             # The prior flattens peaks, and a return adds that bias up step after step.
             self._weights += _SHRINKAGE_UNDONE * fit.root.T @ (fit.root @ self._weights)
@@ -92,6 +96,21 @@ class GaussianProcess:
         widening = np.sqrt(1 + min(_ROWS_A_HYPERPARAMETER * len(self.kernel.logs) / len(targets), 1))
         self._weight_samples = widening * rng.standard_normal((POSTERIOR_SAMPLES, len(fit.root))) @ fit.root
         self._unexplained_samples = rng.standard_normal(POSTERIOR_SAMPLES)
+
+    def _fit_to_some(self, inputs: Array, targets: Array, rows: Array) -> tuple[_Fit, Array]:
+        """`_robust_fit` on some rows. The others have no leverage, and their residuals are held out as they are."""
+        own, let_go = self._robust_fit(inputs[rows], targets[rows])
+        residuals, noise = np.empty((2, len(targets)))
+
+        def judge(some: slice) -> None:
+            features, unexplained = self._features(inputs[some])
+            residuals[some] = targets[some] - features @ self._weights
+            noise[some] = self.kernel.variances[2] + unexplained
+
+        mapped(judge, _chunks(len(targets)))
+        outliers, one_less_leverage = residuals**2 > _OUTLYING * noise, np.ones(len(targets))
+        outliers[rows], one_less_leverage[rows], noise[rows] = let_go, own.one_less_leverage, own.noise
+        return _Fit(own.root, residuals, one_less_leverage, noise), outliers
 
     def _robust_fit(self, inputs: Array, targets: Array) -> tuple[_Fit, Array]:
         """The fit, and the rows that it let go: those at a kink of a noise-free function, which no kernel follows."""
@@ -108,8 +127,7 @@ class GaussianProcess:
 
     def _fit(self, inputs: Array, targets: Array, outlier_variances: Array) -> _Fit:
         """Bayesian linear regression on the features, with `outlier_variances` added to the rows' noise."""
-        length = max(_CHUNK, len(targets) // _MOST_CHUNKS)
-        chunks = [slice(start, start + length) for start in range(0, len(targets), length)]
+        chunks = _chunks(len(targets))
         features_in = lru_cache(1)(lambda rows: self._features(inputs[rows]))
         noise, residuals, leverage = np.empty((3, len(targets)))
 
@@ -159,6 +177,11 @@ class GaussianProcess:
         deviations = explained + np.sqrt(unexplained) * self._unexplained_samples[samples]
         values = features @ self._weights + scales * deviations
         return np.asarray(self._offset + self._unit * values)
+
+
+def _chunks(count: int) -> list[slice]:
+    length = max(_CHUNK, count // _MOST_CHUNKS)
+    return [slice(start, start + length) for start in range(0, count, length)]
 
 
 def unit_free(standardised: Array) -> Array:

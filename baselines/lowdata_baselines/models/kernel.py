@@ -39,7 +39,7 @@ class Kernel:
 
     Attributes:
         logs: The logarithms of the length scales, and then of the signal, linear and noise deviations.
-        variables: Which length scale each input column uses.
+        variables: Which length scale each input column uses, in rising order.
         matern: Whether ρ is the Matérn 3/2.
     """
 
@@ -62,7 +62,9 @@ class Kernel:
         apart = self.squared_distances(first, second, 3 if self.matern else 0.5)
         if self.matern:
             np.minimum(np.sqrt(apart, out=apart), _FARTHEST, out=apart)
-            return np.asarray((1 + apart) * np.exp(-apart))
+            decay = np.negative(apart)
+            apart += 1
+            return np.asarray(np.multiply(apart, np.exp(decay, out=decay), out=apart))
         np.minimum(apart, _FARTHEST, out=apart)
         return np.asarray(np.exp(np.negative(apart, out=apart), out=apart))
 
@@ -73,16 +75,18 @@ class Kernel:
         squares = cdist(first[:, narrow] * scales[narrow], second[:, narrow] * scales[narrow], "sqeuclidean")
         for columns in wide:
             one, other = first[:, columns], second[:, columns]
-            own = (one**2).sum(axis=1)[:, None] + (other**2).sum(axis=1) - 2 * (one @ other.T)
-            squares += scales[columns[0]] ** 2 * own.clip(0)
+            own = np.vecdot(one, one)[:, None] + np.vecdot(other, other) - 2 * (one @ other.T)
+            squares += scales[columns.start] ** 2 * own.clip(0)
         return np.asarray(squares)
 
     @cached_property
-    def _columns(self) -> tuple[Array | slice, list[Array]]:
+    def _columns(self) -> tuple[Array | slice, list[slice]]:
         """The columns of the variables that have few, and those of each that has many."""
-        if not (wide := np.bincount(self.variables) >= _MANY_COLUMNS).any():
+        counts = np.bincount(self.variables)
+        if not (is_wide := counts >= _MANY_COLUMNS).any():
             return slice(None), []
-        return ~wide[self.variables], [np.flatnonzero(self.variables == variable) for variable in np.flatnonzero(wide)]
+        ends = counts.cumsum()
+        return ~is_wide[self.variables], [slice(ends[j] - counts[j], ends[j]) for j in np.flatnonzero(is_wide)]
 
 
 def default_kernel(variables: Array, length: float = _LENGTH, noise: float = _NOISE) -> Kernel:

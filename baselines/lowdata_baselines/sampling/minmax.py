@@ -51,7 +51,7 @@ def _extreme_outcomes(assumed: Assumed, queries: Points, sign: int) -> Array:
     tree, constants = assumed.distance.tree, assumed.lipschitz
     rewards = tree.envelope(sign * assumed.rewards, constants.reward).at(queries)[0]
     successors = tree.envelope(sign * assumed.successors.T, constants.dynamics).at(queries)[0]
-    return sign * np.vstack([rewards, successors]).T
+    return np.asarray(sign * np.vstack([rewards, successors]).T)
 
 
 def _widest_candidates(assumed: Assumed, query: Points, outcomes: Array, slack: float) -> Array:

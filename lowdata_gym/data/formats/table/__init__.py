@@ -12,7 +12,7 @@ from lowdata_gym.data.formats.table.options import Options
 
 
 def read(source: Any, **options: Any) -> Transitions:
-    """Transitions from a path or a DataFrame. `Options` lists the keywords."""
+    """Transitions from a path or a DataFrame. `ld.load` explains the keywords."""
     known = [field.name for field in fields(Options)]
     for name in options.keys() - known:
         raise unknown_name("table option", name, known)

@@ -147,7 +147,7 @@ class Cells:
         text = numerals.plain(self.text(name).str.lower())
         if numerals.are_vectors(text):
             entries = numerals.entries(text)
-            sizes = entries.groupby(level=0).size()  # in pandas 2.2, list.len() loses the row numbers
+            sizes = entries.groupby(level=0).size()
             return self._block(name, sizes, self._parsed(name, entries))
         text = numerals.unspaced(text)
         mark = numerals.decimal_mark(text) or self._decimal
@@ -202,7 +202,7 @@ class Cells:
 
     def _parsed(self, name: str, text: Any) -> Array:
         self.refuse(name, ~text.str.fullmatch(f"(?:{numerals.NUMBER})"), _NO_NUMBER)
-        return np.asarray(text.astype(np.float64))  # before pandas 3.1, to_numeric gets the last digit wrong
+        return np.asarray(text.astype(np.float64))
 
     def _block(self, name: str, sizes: Any, values: Array) -> Array:
         width = int(sizes.mode().iloc[0]) if len(sizes) else 1

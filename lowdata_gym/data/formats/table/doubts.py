@@ -18,6 +18,7 @@ _ENDING = (
 )
 _CHANCE = 0.01  # a column that is true only on last rows is no accident, if so few would be
 _SUMMARY = r"(grand_)?(totals?|sums?|means?|averages?)([\W_].*)?"
+_PEEKED = 10_000
 _FOOTER = 5  # rows, in which to look for totals
 _ROUNDING = 0.05  # of a total as a sheet shows it
 
@@ -27,9 +28,8 @@ def are_subjects(cells: Cells, roles: Roles, options: Options, has_idle_row: boo
     stepping = options.last_visit or options.action_row or options.reward_row or options.episode == []
     if stepping or has_idle_row or roles["terminations"] or roles["truncations"]:
         return False
-    if roles["episode"] and any(
-        part.duplicated(roles["episode"]).any() for part in (cells.frame[:10_000], cells.frame)
-    ):
+    parts = cells.frame[:_PEEKED], cells.frame  # a repeat mostly shows in the first rows
+    if roles["episode"] and any(part.duplicated(roles["episode"]).any() for part in parts):
         return False
     counts_steps = roles["time"] and (options.time or re.fullmatch(COUNTER, normal(roles["time"][0])))
     named_as_states = all(re.fullmatch(STATE, normal(name)) for name in roles["observations"])

@@ -25,8 +25,6 @@ _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 60
 _LONGEST_PEEK = 100_000  # characters of a line; Python's csv module refuses a longer cell
 _JSON_LINES = "JSON is read with one object a line, as to_json(orient='records', lines=True) writes it."
-# Before 3.1, pandas must be told to keep every digit and to guess no dates. Since then, telling it is deprecated.
-_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 
 
 def read_frame(frame: Any) -> Any:
@@ -77,8 +75,7 @@ def _padded(digits: re.Match[str]) -> str:
 
 def _read_json(path: Path, options: Options) -> Any:
     """An object a line, with text left as text."""
-    no_dates = {"convert_dates": False} if _OLD_PANDAS else {}
-    frame = pd.read_json(path, lines=True, encoding=options.encoding, dtype=False, precise_float=True, **no_dates)
+    frame = pd.read_json(path, lines=True, encoding=options.encoding, dtype=False, precise_float=True)
     if pd.api.types.is_integer_dtype(frame.columns):
         raise LowDataError(f"{path} holds a list. {_JSON_LINES}")
     return _renumbered(frame)
@@ -156,8 +153,6 @@ def _header(cells: Sequence[str], path: Path) -> list[str]:
 
 def _rows(path: Path, skipped: int, width: int, **reading: Any) -> Any:
     """The rows under the header, empty ones too. Only a blank cell is missing so far: "None" may be a label."""
-    if _OLD_PANDAS:
-        reading["float_precision"] = "round_trip"
     fixed = {"header": None, "index_col": False, "skip_blank_lines": False, "keep_default_na": False, "na_values": [""]}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)

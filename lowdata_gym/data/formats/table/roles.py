@@ -19,7 +19,7 @@ STEP = "time_?steps?|steps?|step_(id|index|idx|number|num)|(transition|sequence)
 _VISIT = "visit(_?(number|num|no))?"
 COUNTER = f"{STEP}|t|{_VISIT}"
 MAYBE_TIME = "(stage|period|cycle|round|session|wave|occasion)(_?(number|num|no))?"
-"""ColumnNames that order the rows only if no subject repeats a value: a stage may be a tumour's."""
+"""Names that order the rows only if no subject repeats a value: a stage may be a tumour's."""
 
 OBVIOUS = {  # for each role, patterns from the surest down; the first that matches a column decides
     "rewards": ("rewards?", "r|r_t|rew", "clicks?|payoff"),
@@ -54,9 +54,8 @@ def recognised(names: Sequence[str], options: Options) -> int:
     stated += [given for stage in options.stages or () for given in stage.values() if given]
     patterns = ["|".join(patterns) for patterns in OBVIOUS.values()] + [STATE]
     plain = list(map(normal, names))
-    return sum(any(_matches(part, names) for part in _listed(given)) for given in stated) + sum(
-        any(re.fullmatch(pattern, name) for name in plain) for pattern in patterns
-    )
+    by_statement = sum(any(_matches(part, names) for part in _listed(given)) for given in stated)
+    return by_statement + sum(any(re.fullmatch(pattern, name) for name in plain) for pattern in patterns)
 
 
 def assign(names: Sequence[str], options: Options) -> Roles:
@@ -149,7 +148,7 @@ def _partners(states: list[str], successors: dict[str, str]) -> list[str]:
 
 
 def _by_number(names: list[str]) -> list[str]:
-    """ColumnNames that differ only in their numbers, in the order of those; any others as they stand."""
+    """Names that differ only in their numbers, in the order of those; any others as they stand."""
     if len({re.sub(r"\d+", "", normal(name)) for name in names}) > 1:
         return names
     return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
