@@ -10,7 +10,7 @@ from lowdata_baselines.experiments.classics import FIGURES
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
 def test_every_classic_figure_agrees_with_its_paper(lowdata, name):
-    compared = [row for row in json.loads(lowdata("reproduce", name, "--json"))[name] if row["expected"] is not None]
+    compared = [row for row in json.loads(lowdata("reproduce", name, "--json"))[name] if row["agrees"] is not None]
     assert compared
     assert [row for row in compared if not row["agrees"]] == []
     assert len(pd.read_csv(f"lowdata-figures/{name}.csv")) > 1

@@ -6,7 +6,10 @@ FIGURES = ("ucb", "trajectories", "mfmc", "estimators", "risk", "bounds", "puddl
 
 
 class Comparison(NamedTuple):
-    """One of our numbers beside a "published" or independently "computed" one, or under a "bound"."""
+    """One of our numbers beside a "published" or independently "computed" one, or under a "bound".
+
+    Beside the "truth" it is an estimate whose error nobody has claimed a size for, so that error is only shown.
+    """
 
     quantity: str
     ours: float
@@ -16,16 +19,17 @@ class Comparison(NamedTuple):
 
     @property
     def agrees(self) -> bool | None:
-        if self.expected is None:
+        if self.expected is None or self.source == "truth":
             return None
-        return bool(
-            (self.ours - self.expected if self.source == "bound" else abs(self.ours - self.expected)) <= self.tolerance
-        )
+        excess = self.ours - self.expected
+        return bool((excess if self.source == "bound" else abs(excess)) <= self.tolerance)
 
     @property
     def verdict(self) -> str:
         if self.expected is None:
             return ""
+        if self.source == "truth":
+            return f"off by {self.ours - self.expected:+.3g}"
         if self.source == "bound":
             return "holds" if self.agrees else "BROKEN"
         return f"agrees within {self.tolerance:.2g}" if self.agrees else f"DIFFERS by {self.ours - self.expected:+.3g}"

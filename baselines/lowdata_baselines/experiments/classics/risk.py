@@ -7,6 +7,8 @@ from lowdata_baselines.experiments.classics.sin_samples import published_grid, s
 from lowdata_gym.core.figures import new_figure
 from lowdata_gym.systems.sin_system import reference_policy
 
+TRUE_RISK = 2.120
+
 
 def reproduce() -> Reproduction:
     env = sin_system()
@@ -27,11 +29,10 @@ def reproduce() -> Reproduction:
         for percent in range(1, 100)
     ]
     assert truth.returns is not None
+    risks = {title: lb.value_at_risk(estimate, 0.05) for title, estimate in estimates.items()}
     comparisons = [
         Comparison("true deviation of returns", float(truth.returns.std()), 0.121, "computed", 1e-3),
-        *(
-            Comparison(f"5% VaR: {title}", lb.value_at_risk(e, 0.05), 2.120, "computed", 0.003 if e is truth else 0.05)
-            for title, e in estimates.items()
-        ),
+        Comparison("true 5% VaR", risks.pop("The truth"), TRUE_RISK, "computed", 0.003),
+        *(Comparison(f"5% VaR: {title}", risk, TRUE_RISK, "truth") for title, risk in risks.items()),
     ]
     return Reproduction(figure, numbers, comparisons)

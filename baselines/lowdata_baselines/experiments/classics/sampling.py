@@ -10,6 +10,7 @@ from lowdata_gym.core.figures import new_figure
 
 SAMPLES, UNIFORM_RUNS = 250, 100
 COMPUTED_UNIFORM = {10: 112, 25: 64, 50: 19, 100: 3, 250: 1}
+ROUNDING = 0.5  # of those means, which adds to the sampling error of ours
 
 
 def candidate_counts(rule: str, seed: int = 0) -> list[int]:
@@ -26,17 +27,12 @@ def candidate_counts(rule: str, seed: int = 0) -> list[int]:
 
 def reproduce() -> Reproduction:
     uniform = np.array([candidate_counts("uniform", seed) for seed in range(UNIFORM_RUNS)])
-    curves = {rule: np.array(candidate_counts(rule)) for rule in ("optimistic", "minmax")} | {
-        "uniform": uniform.mean(axis=0)
-    }
+    curves = {rule: np.array(candidate_counts(rule)) for rule in ("optimistic", "minmax")}
+    curves["uniform"] = uniform.mean(axis=0)
     figure, (axes,) = new_figure(size=(6, 4))
     for rule, counts in curves.items():
-        axes.step(
-            range(1, SAMPLES + 1),
-            counts[1:],
-            where="post",
-            label=rule + f", mean of {UNIFORM_RUNS}" * (rule == "uniform"),
-        )
+        label = f"uniform, mean of {UNIFORM_RUNS}" if rule == "uniform" else rule
+        axes.step(range(1, SAMPLES + 1), counts[1:], where="post", label=label)
     axes.set(xscale="log", xlabel="samples", ylabel="candidate policies", ylim=(0, None))
     axes.legend(frameon=False)
     comparisons = [
@@ -49,7 +45,7 @@ def reproduce() -> Reproduction:
                 uniform[:, n].mean(),
                 mean,
                 "computed",
-                max(0.5, 4 * uniform[:, n].std() / UNIFORM_RUNS**0.5),
+                ROUNDING + 4 * uniform[:, n].std() / UNIFORM_RUNS**0.5,
             )
             for n, mean in COMPUTED_UNIFORM.items()
         ),
