@@ -151,7 +151,7 @@ def _design(design: str, n: int, axes: int, choices: int, rng: np.random.Generat
     side = round(exact)
     if side ** max(axes, 1) * choices != n:
         sizes = sorted({max(m, 1) ** max(axes, 1) * choices for m in (math.floor(exact), math.ceil(exact))})
-        shape = " × ".join(["m"] * max(axes, 1) + [f"{choices} discrete choices"] * (choices > 1))
+        shape = " × ".join("m" * max(axes, 1)) + (f" × {choices} discrete choices" if choices > 1 else "")
         raise LowDataError(f"A grid has {shape} rows, which {n} is not; use n={' or n='.join(map(str, sizes))}.")
     ticks = np.linspace(0, 1, side) if side > 1 else np.array([0.5])
     index = np.indices((side,) * max(axes, 1) + (choices,)).reshape(-1, n)

@@ -44,7 +44,7 @@ def _by_action(actions: Array, rewards: Array, steps: Array, first: int, labels:
     if len(taken) > _MOST_ACTIONS:
         return []
     staged = steps.min() >= 0 and steps.max() < _MOST_STAGES
-    cells = action + len(taken) * steps * staged
+    cells = action + len(taken) * steps if staged else action
     counts, totals = np.bincount(cells), np.bincount(cells, rewards)
     named = [labels[code - first] if labels else code for code in taken.tolist()]
     return [

@@ -88,17 +88,15 @@ def to_d3rlpy(data: Transitions) -> Any:
         parts = [states[rows], actions[rows], rewards[rows]]
         terminated = bool(data.terminations[rows.stop - 1])
         if not terminated:  # the final observation goes on a step of its own, whose action and reward are unused
-            parts = list(
-                map(np.concatenate, zip(parts, [successors[last], actions[last], 0 * rewards[last]], strict=True))
-            )
+            final = successors[last], actions[last], 0 * rewards[last]
+            parts = [np.concatenate(pair) for pair in zip(parts, final, strict=True)]
         episodes.append(d3rlpy.dataset.Episode(*parts, terminated))
     return d3rlpy.dataset.ReplayBuffer(
         d3rlpy.dataset.InfiniteBuffer(),
         episodes=episodes,
-        **{
-            f"{part}_signature": getattr(episodes[0], f"{part}_signature")
-            for part in ("observation", "action", "reward")
-        },
+        observation_signature=episodes[0].observation_signature,
+        action_signature=episodes[0].action_signature,
+        reward_signature=episodes[0].reward_signature,
         action_space=d3rlpy.ActionSpace.DISCRETE if discrete else d3rlpy.ActionSpace.CONTINUOUS,
         action_size=int(space.n) if isinstance(space, spaces.Discrete) else actions.shape[1],
     )

@@ -48,13 +48,8 @@ class _Sink:
     def __init__(self, raw: Any) -> None:
         self._raw = raw
         self.failure: OSError | None = None
-        self.seek, self.tell, self.read, self.readinto, self.flush = (
-            raw.seek,
-            raw.tell,
-            raw.read,
-            raw.readinto,
-            raw.flush,
-        )
+        self.seek, self.tell, self.flush = raw.seek, raw.tell, raw.flush
+        self.read, self.readinto = raw.read, raw.readinto
 
     def write(self, content: Any) -> None:
         rest = memoryview(content)
@@ -186,4 +181,6 @@ def _json_key(key: Any) -> Any:
 def _link_name(key: Any) -> str:
     """A key as an HDF5 name: percent-encoded, and marked with % where it is not text or not a legal name."""
     name = quote(str(key), safe=" ", errors="surrogatepass")
-    return name if isinstance(key, str) and name not in ("", ".") else f"%%{name}" + "%" * isinstance(key, str)
+    if not isinstance(key, str):
+        return f"%%{name}"
+    return f"%%{name}%" if name in ("", ".") else name
