@@ -11,7 +11,7 @@ from lowdata_gym.core import columns
 from lowdata_gym.core.columns import Array, Column, Space
 from lowdata_gym.core.errors import LowDataError
 from lowdata_gym.core.infos import join_infos
-from lowdata_gym.core.names import MISSING, action_parts, label_key, order_of_parts
+from lowdata_gym.core.names import MISSING, Names, action_parts, label_key, order_of_parts
 from lowdata_gym.core.transitions import COLUMNS, Transitions
 
 
@@ -82,11 +82,14 @@ def _with_actions_in_one_order(parts: list[Transitions]) -> list[Transitions]:
 
 
 def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
-    stated = {(part.action_labels, _first_action(part)) for part in parts if part.action_labels}
-    if len(stated) < 2:
+    labelled = [part for part in parts if part.action_labels]
+    if labelled and all(Names(actions=part.action_labels or ()).doses for part in labelled):
+        labelled = parts = _with_doses_as_labels(parts)
+    numberings = {(part.action_labels, _first_action(part)) for part in labelled}
+    if len(labelled) < len(parts) and (len(numberings) > 1 or _numbers_are_arbitrary(labelled)):
+        raise LowDataError("One dataset labels its actions, and another does not; give that one action_labels=.")
+    if len(numberings) < 2:
         return parts
-    if not all(part.action_labels for part in parts):
-        raise LowDataError("The datasets label their actions differently, and one has none; give it action_labels=.")
     labels, codes = _united([part.action_labels or () for part in parts])
     return [
         part.replace(
@@ -99,6 +102,27 @@ def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
     ]
 
 
+def _with_doses_as_labels(parts: list[Transitions]) -> list[Transitions]:
+    """Beside labels that are all numbers, a part that has none holds the amounts themselves."""
+    spellings = Names(actions=tuple(label for part in parts for label in part.action_labels or ())).doses
+
+    def labelled(part: Transitions) -> Transitions:
+        if part.action_labels or not isinstance(part.action_space, spaces.Discrete):
+            return part
+        doses, places = np.unique(part.actions, return_inverse=True)
+        labels = [spellings.get(dose, str(dose)) for dose in doses.tolist()]
+        return part.replace(
+            actions=places, action_space=spaces.Discrete(len(labels)), action_labels=labels, problem=None
+        )
+
+    return [labelled(part) if len(part) else part for part in parts]
+
+
+def _numbers_are_arbitrary(labelled: list[Transitions]) -> bool:
+    """A system's numbers mean the same without their labels. A table's are only places in a list."""
+    return any(part.problem is None for part in labelled)
+
+
 def _first_action(part: Transitions) -> int:
     return int(getattr(part.action_space, "start", 0))
 
@@ -107,7 +131,11 @@ def _with_shared_state_labels(parts: list[Transitions]) -> list[Transitions]:
     """The parts with one numbering, where the state is a single labelled column."""
     stated = [part.metadata.get("observation_labels", {}) for part in parts]
     numbered = all(isinstance(part.observation_space, spaces.Discrete) for part in parts)
-    if not numbered or not all(stated) or all(labels == stated[0] for labels in stated):
+    if not numbered or all(labels == stated[0] for labels in stated):
+        return parts
+    if not all(stated):
+        if _numbers_are_arbitrary([part for part, labels in zip(parts, stated, strict=True) if labels]):
+            raise LowDataError("One dataset's states are labels, and another's are numbers; load both with labels.")
         return parts
     labels, codes = _united([next(iter(labels.values())) for labels in stated])
     return [

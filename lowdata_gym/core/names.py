@@ -66,6 +66,14 @@ class Names:
             parts,
         )
 
+    def clashes(self, other: Names) -> list[str]:
+        """The columns that both have, but at other places or with other labels."""
+        pairs = (self.observations, other.observations), (self.action_parts, other.action_parts)
+        moved = [
+            name for own, theirs in pairs for i, name in enumerate(own) if name in theirs and theirs.index(name) != i
+        ]
+        return moved + [name for name, labels in self.values.items() if other.values.get(name, labels) != labels]
+
     def action(self, label: str) -> int:
         """The place of an action's label among all."""
         if (place := self._action_places.get(label_key(label))) is None:
@@ -74,20 +82,21 @@ class Names:
 
     def amount(self, label: str) -> float:
         """The number that an action's label is, for data whose actions have no labels."""
-        if not self._doses:
+        if not self.doses:
             raise LowDataError(f"The actions here are numbers, and {label!r} is none; load them with labels.")
         return float(label)
 
     def label_of(self, action: Any) -> Any:
         """Where every label is a number, the label that a number equals. Anything else is returned as it came."""
-        if not self._doses or not isinstance(action, Real):
+        if not self.doses or not isinstance(action, Real):
             return action
-        if float(action) not in self._doses:
+        if float(action) not in self.doses:
             raise LowDataError(f"There is no action {action}; the actions are {', '.join(self.actions[:20])}.")
-        return self._doses[float(action)]
+        return self.doses[float(action)]
 
     @cached_property
-    def _doses(self) -> dict[float, str]:
+    def doses(self) -> dict[float, str]:
+        """The label of each amount, if every action's label is a number."""
         try:
             return {float(label): label for label in self.actions}
         except ValueError:

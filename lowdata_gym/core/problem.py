@@ -241,7 +241,13 @@ class Problem:
 
     def completed(self, data: Rows) -> Problem:
         """This problem, with its open starts, horizon and region read off `data`."""
-        found: dict[str, Any] = {"names": Names.of(data) or self.names}
+        names = Names.of(data)
+        if names and self.names and (clashes := self.names.clashes(names)):
+            raise LowDataError(
+                f"The problem is that of other data, where {clashes[0]!r} has another place or other labels; "
+                "make one for this data with ld.Problem.of(data)."
+            )
+        found: dict[str, Any] = {"names": names or self.names}
         notes = list(self.notes)
         if self.known_starts is None and (first := np.flatnonzero(data.timesteps == 0)).size:
             found["known_starts"] = columns.take(data.observations, first)

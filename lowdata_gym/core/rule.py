@@ -16,9 +16,12 @@ from lowdata_gym.core.policy import KnownPolicy, Law, Setting, calling_conventio
 def rule(function: Callable[..., Any]) -> KnownPolicy:
     """A policy that reads the state by column name, and gives an action's label.
 
-    `function` takes `(s)` or `(t, s)`. `s["age"]` is a number, and `s["sex"]` a label; what is missing, or belongs to
-    a later stage, is NaN. The names come from the data or problem that the rule is used with. On its own, it takes
-    a dict, or a row of a DataFrame.
+    The names come from the data or problem that the rule is used with. On its own, it takes a dict, or a row of a
+    DataFrame.
+
+    Args:
+        function: It takes `(s)` or `(t, s)`. `s["age"]` is a number, and `s["sex"]` a label; what is missing, or
+            belongs to a later stage, is NaN.
 
     Examples:
         >>> by_age = ld.rule(lambda s: "drug" if s["age"] > 50 else "placebo")

@@ -119,6 +119,45 @@ def test_a_kind_of_subject_gets_no_larger_dose_than_any_of_them_got():
     assert given[is_child == 0].mean() > 8
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_strays_do_not_lift_a_kind_of_subject_s_cap(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(600, 4))
+    is_frail = (x[:, 0] > 0.3) & (x[:, 1] < 0)
+    doses = rng.uniform(0, np.where(is_frail, 4, 10))
+    given = lb.learn(*one_step(x, doses, doses / 3 + rng.normal(size=600))).act_batch(0, x)
+    assert np.mean(given[is_frail] > 4.5) < 0.06
+
+
+def test_a_dose_by_weight_stays_about_the_largest_that_was_tried():
+    rng = np.random.default_rng(1)
+    weights, per_kg = rng.uniform(45, 110, (600, 1)), rng.choice([0.25, 0.5, 0.75], 600)
+    policy = lb.learn(*one_step(weights, per_kg * weights[:, 0], 8 * per_kg + rng.normal(size=600)))
+    assert 0.7 < np.mean(policy.act_batch(0, weights).ravel() / weights[:, 0]) < 0.77
+
+
+@pytest.mark.parametrize("doses", [[37.5], [0.001, 0.002], [500.5, 1000.5]])
+def test_the_value_of_a_learnt_dose_is_that_of_the_dose_in_any_unit(doses):
+    rng = np.random.default_rng(0)
+    given = rng.choice(doses, 300)
+    data, problem = one_step(rng.normal(size=(300, 1)), given, 2 * (given == doses[-1]) + rng.normal(size=300))
+    learnt, plain = (lb.evaluate(data, problem, policy) for policy in (lb.learn(data, problem), [doses[-1]]))
+    assert learnt.interval == pytest.approx(plain.interval, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "rule", [lambda x: 0.5 * x[:, 0] * np.where(x[:, 1] > 65, 0.5, 1), lambda x: 0 * x[:, 0] + 9.5]
+)
+def test_a_small_trial_that_followed_one_dosing_rule_says_nothing_of_another(rule):
+    rng = np.random.default_rng(3)
+    x = np.c_[rng.uniform(45, 110, 80), rng.integers(20, 80, 80)]
+    data, problem = one_step(x, rule(x), 5 + rng.normal(size=80))
+    other = lb.evaluate(data, problem, lambda t, state: 0.5 * state[0])
+    assert other.unsupported > 0.8 * np.mean(x[:, 1] > 65)
+    assert 2 * other.unsupported < other.value - other.interval[0] < 50
+    assert lb.evaluate(data, problem, lambda t, state: rule(state[None])).unsupported < 0.05
+
+
 def steered(policy, episodes, seed):
     """An unstable line, whose reward can be read off the action as well as the state while a = -1.8 x."""
     rng, rows = np.random.default_rng(seed), []

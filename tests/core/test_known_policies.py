@@ -149,6 +149,21 @@ def test_concatenation_matches_labels_and_names():
         ld.concatenate([named(["a"], [0]), named(["a"], [0], ("dose", "weight"))])
 
 
+def test_concatenation_never_takes_a_place_in_a_list_for_an_amount():
+    data = ld.concatenate([named(["0", "4.0", "8"], [2, 1]), named(None, [4, 2, 0])])
+    assert [float(data.action_labels[action]) for action in data.actions] == [8, 4, 4, 2, 0]
+    assert len(data.action_labels) == 4
+    with pytest.raises(ld.LowDataError, match="action_labels="):
+        ld.concatenate([named(["drug", "placebo"], [0, 1]), named(None, [0, 1])])
+
+
+def test_a_problem_whose_starts_are_in_another_order_is_refused():
+    problem = ld.Problem.of(named(["a"], [0]), start=[50, 2], horizon=1)
+    assert ld.checked(named(["a"], [0], ("age", "mg")), problem).start.tolist() == [50, 2]
+    with pytest.raises(ld.LowDataError, match="'age' has another place"):
+        ld.checked(named(["a"], [0], ("dose", "age")), problem)
+
+
 @pytest.mark.parametrize(
     "stated", [{"probabilities": [0.0]}, {"probabilities": [2]}, {"observation_names": ["a", "b"]}]
 )

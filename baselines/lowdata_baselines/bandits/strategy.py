@@ -95,7 +95,7 @@ class Strategy:
 
     @property
     def indices(self) -> Array:
-        """The indices that the next `select` compares, in the rewards' units; ∞ before an arm's first pull."""
+        """What `select` compares unless it explores at random, in the rewards' units; ∞ before an arm's first pull."""
         pulls, means, squares = self._tallies
         scaled = self.rule(self.rounds + 1, np.maximum(pulls, 1), means, squares, copy.deepcopy(self._rng))[0]
         return np.where(pulls[0] > 0, self._low + (self._high - self._low) * scaled, np.inf)

@@ -21,6 +21,7 @@ _MISFIT = 0.025  # the expected bias of one stage's fit, as a share of its noise
 _LASTING = 0.8  # the part of a coefficient's error that all stages share
 _SUBJECT_PARAMETERS = 3  # about how many coefficients rest on differences between subjects
 _COMPOUNDING = 10  # stages
+_ANY_OUTCOME = 2.5  # standard deviations
 
 
 class Regressed:
@@ -71,7 +72,8 @@ class Regressed:
         elif actor is not None:
             self._errors["form"] = np.array([self._form_error()])
             shares = _off_the_habit(log, actor)
-            spreads = spreads[::-1].cumsum()[::-1]  # an amount that nobody got may lead to states that nobody was in
+            # An amount that nobody got may lead to any outcome, and to states that nobody was in.
+            spreads = _ANY_OUTCOME * spreads[::-1].cumsum()[::-1]
         self.unsupported = float(1 - np.prod(1 - shares))
         self._unsupported_spread = float(shares @ spreads[: len(shares)])
         self._keep_plausible()

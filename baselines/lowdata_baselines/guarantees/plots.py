@@ -36,10 +36,8 @@ def plot_plan(data: Transitions, problem: Problem, plan: Plan) -> "Figure":
     near = np.flatnonzero(((states >= low) & (states <= high)).all(axis=1))
     near, most = near[:: len(near) // 100_000 + 1], np.abs(data.rewards[near]).max() or 1.0
     figure, (axes,) = new_figure(size=(5.8, 4.8))
-    scale, size = (
-        SymLogNorm(most / 100, vmin=-most, vmax=most),
-        np.clip(60_000 / len(np.unique(states[near], axis=0)), 2, 40),
-    )
+    scale = SymLogNorm(most / 100, vmin=-most, vmax=most)
+    size = np.clip(60_000 / len(np.unique(states[near], axis=0)), 2, 40)
     dots = axes.scatter(
         *states[near].T, c=data.rewards[near], s=size, cmap="RdYlGn", norm=scale, linewidths=0, rasterized=True
     )

@@ -16,6 +16,7 @@ from lowdata_gym.core import Array, Column, Transitions, columns, features_of, s
 type Fit = Callable[[Array], Array]
 
 _NEIGHBOURHOOD = 80  # rows, for a local deviation
+_OUTLYING = 0.03  # the share of the decisions, at either end, that may be so only by the fit's error
 _FOLDS, _TREES_COMPARED = 3, 6
 _MOST_COMPARED, _MOST_FITTED = 3000, 20_000  # rows, which bounds the cost
 _SMALLEST_NODES = (np.inf, 400, 120, 40, 12, 2)  # the rows that a node needs for a cut, from the plainest fit on
@@ -69,7 +70,17 @@ class Behaviour:
 
     def deviations(self, t: int, states: Column) -> Array:
         """How far logged decisions near each state are from the fitted ones, as a root mean square."""
-        return np.sqrt(self._squares.predict(self._features(np.full(columns.length(states), t), states)).clip(0))
+        return self._deviations(self._features(np.full(columns.length(states), t), states))
+
+    @cached_property
+    def extremes(self) -> Array:
+        """How far below and above the fitted decisions the logged ones go, in those deviations."""
+        deviations = self._deviations(self._rows)
+        z_scores = (self._decisions - self._fit(self._rows)) / np.where(deviations, deviations, np.inf)
+        return np.asarray(np.quantile(z_scores, [_OUTLYING, 1 - _OUTLYING], axis=0))
+
+    def _deviations(self, features: Array) -> Array:
+        return np.sqrt(self._squares.predict(features).clip(0))
 
     @cached_property
     def _squares(self) -> Trees:

@@ -52,8 +52,8 @@ def _require_few_arms(data: Transitions, menu: Menu) -> None:
     is_guessed = data.problem is None and not data.action_labels and isinstance(data.action_space, spaces.Discrete)
     if is_guessed and (count := len(menu.tried())) > MOST_DOSES:
         raise LowDataError(
-            f"The actions are {count} different whole numbers. If they are amounts, such as doses, load them with "
-            "action_space='continuous'; if they are separate choices, list them in action_space=[labels]."
+            f"The actions are {count} different whole numbers. If they are amounts, such as doses, load or convert "
+            "the table with the action space 'continuous'; if they are separate choices, with a list of them."
         )
 
 

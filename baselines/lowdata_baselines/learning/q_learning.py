@@ -20,7 +20,7 @@ from lowdata_gym.core import Array, Column, columns, split
 from lowdata_gym.core.features import with_measurements
 
 _STATES_IN_ALL, _FEWEST_STATES, _MOST_STATES = 9000, 300, 1500
-_REACH = 1.75  # amounts are tried so many deviations from the behaviour's, which spans a uniform draw
+_REACH = 1.75  # amounts are tried up to so many deviations from the behaviour's, which spans a uniform draw
 _FEWEST_ROWS = 4  # of an action, for it to gain probability
 _SKEWED = 2.0  # the skewness from which a covariate is replaced by its normal scores
 
@@ -37,8 +37,8 @@ def regressed(log: Log, menu: Menu, behaviour: Behaviour, rng: np.random.Generat
     def decide(t: int, stage: Stage, states: Column) -> Array:
         options = Options(logged := behaviour(t, states))
         if menu.choices is None:
-            reach = np.full(logged.shape[1], _REACH)
-            moves = np.vstack([grid(-reach, reach), 0 * reach]) * behaviour.deviations(t, states)[:, None]
+            least, most = behaviour.extremes.clip(-_REACH, _REACH)
+            moves = np.vstack([grid(least, most), 0 * most]) * behaviour.deviations(t, states)[:, None]
             options = Options(logged, menu.amounts(t, logged[:, None] + moves))
         tried = np.tile(menu.tried(), (len(logged), 1, 1)) if options.amounts is None else options.amounts
         codes = np.array([history.coded(menu.actions(lines)) for lines in tried.swapaxes(0, 1)])

@@ -18,6 +18,7 @@ SIDES = 4
 _BY_CHANCE = 1e-3  # over all the regions tried, how often chance may leave one so empty
 _MOST_REGIONS = 8
 _MOST_ROWS = 20_000  # that the search is on; what it finds is checked on all
+_GIVEN_UP = (0.05, 0.15, 0.3, 0.5)  # the shares of a region that a side is drawn in by
 _SOME_TREND = 1.0  # the z-score from which a score is worth fitting
 _TERMS = (2, 4, 16)  # of the scores that are tried
 _PENALTY = 1e-3  # on a score's weights, which a sharp edge would send to infinity
@@ -36,7 +37,7 @@ def empty_regions(features: Array, happened: Array) -> list[Array]:
         if happened[some].all() or not happened[some].any():
             break
         search = _Search(features[some], happened[some])
-        best = _widened(min(search.proposals(), key=search.log_chance), features, happened)
+        best = _widened(search.refined(min(search.proposals(), key=search.log_chance)), features, happened)
         if _Search(features, happened).log_chance(best) > np.log(_BY_CHANCE):
             break
         regions.append(np.resize(best, (SIDES, best.shape[1])))
@@ -66,6 +67,21 @@ class _Search:
         """Each node of a small tree, cut once more where that leaves most rows with no event; and a score."""
         for sides in (*self._boxes(), *self._scores()):
             yield _widened(sides, self._features, self._happened)
+
+    def refined(self, sides: Array) -> Array:
+        """A side that chance let out too far blocks the others, so each is drawn in for them to pass."""
+        while True:
+            best = min((sides, *self._trades(sides)), key=self.log_chance)
+            if best is sides:
+                return sides
+            sides = best
+
+    def _trades(self, sides: Array) -> Iterator[Array]:
+        within = self._features[inside(sides, self._features)]
+        for k, side in enumerate(sides if len(sides) > 1 and len(within) else ()):
+            for cut in np.quantile(within @ side[1:], _GIVEN_UP):
+                traded = np.vstack([np.delete(sides, k, axis=0), np.append(-cut, side[1:])])
+                yield _widened(traded, self._features, self._happened)
 
     def _boxes(self) -> Iterator[Array]:
         from sklearn.tree import DecisionTreeClassifier

@@ -7,7 +7,8 @@ import numpy as np
 from lowdata_baselines.learning.regions import SIDES, empty_regions, inside
 from lowdata_gym.core import Array
 
-_TAILS = (0.1, 0.25, 0.5)  # the shares of the amounts, at either end, that a kind of subject may never have got
+_LARGE = (0.9, 0.75, 0.5)  # the quantiles of the amounts that a kind of subject may never have passed
+_WITHOUT_STRAYS = (0.99, 0.97, 0.95, 0.92)  # and those of its own amounts
 _GAP, _BESIDE = 12.0, 10  # a gap is so many times the mean spacing of so many amounts on either side,
 _NARROWEST = 0.05  # and at least this share of the range
 
@@ -49,12 +50,20 @@ def capped_amounts(features: Array, amounts: Array) -> Restrictions:
     """Who never got one of the largest amounts, or of the smallest; and how far theirs went."""
     found = []
     for axis, column in enumerate(amounts.T):
-        for tail in _TAILS:
-            for region in empty_regions(features, column > np.quantile(column, 1 - tail)):
-                found.append((region, (float(axis), -np.inf, column[inside(region, features)].max())))
-            for region in empty_regions(features, column < np.quantile(column, tail)):
-                found.append((region, (float(axis), column[inside(region, features)].min(), np.inf)))
+        found += [(region, (float(axis), -np.inf, most)) for region, most in _caps(features, column)]
+        found += [(region, (float(axis), -most, np.inf)) for region, most in _caps(features, -column)]
     return Restrictions.listed(found, features.shape[1])
+
+
+def _caps(features: Array, amounts: Array) -> list[tuple[Array, float]]:
+    """Regions with no large amount, and the most in each. A few strays may be in one, so lower caps are tried too."""
+    regions = []
+    for large in np.quantile(amounts, _LARGE):
+        if found := empty_regions(features, amounts > large):
+            regions += found
+            for lower in np.quantile(amounts[inside(found[0], features)], _WITHOUT_STRAYS):
+                regions += empty_regions(features, amounts > lower)[:1]
+    return [(region, float(amounts[inside(region, features)].max())) for region in regions]
 
 
 def gaps(amounts: Array) -> Array:

@@ -18,6 +18,7 @@ _NARROW = 0.15  # and what that fit may leave
 _LEAST_DEVIATION = 0.02  # a policy may differ so much from an exact habit, as by rounding
 _KNOWN, _UNKNOWN = 5, 8  # in deviations from the habit: how far the data reaches, and where it says nothing
 _ROWS = 1000
+_HANDFUL, _HANDFUL_SHARE = 6, 0.1
 
 
 class Habit:
@@ -28,7 +29,7 @@ class Habit:
     """
 
     def __init__(self, distance: Distance) -> None:
-        self._fits: dict[int, GaussianProcess] = {}
+        self._fits: dict[int, tuple[GaussianProcess, float]] = {}
         self.reach = np.full(distance.amounts, np.inf)
         if not 0 < distance.amounts < distance.rows.coordinates.shape[1]:
             return
@@ -36,10 +37,11 @@ class Habit:
         states, amounts = self._parts(distance.rows.take(rng.permutation(len(distance.rows.groups))[:_ROWS]))
         variables, scales = self._one_hot.variables[: states.shape[1]], distance.scales[-distance.amounts :]
         for axis, column in enumerate(amounts.T):
-            if np.ptp(column) and _roughly_left(states, column) < _SCREENED:
+            if _roughly_left(states, column) < _SCREENED:
                 fit = GaussianProcess(states, variables, column, np.arange(len(column)), rng)
-                if (deviation := np.sqrt(fit.error)) < _NARROW:
-                    self._fits[axis], self.reach[axis] = fit, _KNOWN * deviation * scales[axis]
+                if (deviation := _usual_size(fit.held_out_residuals)) < _NARROW:
+                    self._fits[axis] = fit, max(deviation, _LEAST_DEVIATION)
+                    self.reach[axis] = _KNOWN * deviation * scales[axis]
 
     @property
     def exists(self) -> bool:
@@ -48,15 +50,20 @@ class Habit:
     def novelty(self, points: Points) -> Array:
         """From 0 within reach of the habit, to 1 well beyond it."""
         departures = np.zeros(len(points.groups))
-        for axis, fit in self._fits.items():
+        for axis, (fit, deviation) in self._fits.items():
             states, amounts = self._parts(points)
-            deviation = max(np.sqrt(fit.error), _LEAST_DEVIATION)
             departures = np.maximum(departures, np.abs(amounts[:, axis] - fit.mean(states)) / deviation)
         return np.asarray(np.interp(departures, [_KNOWN, _UNKNOWN], [0, 1]))
 
     def _parts(self, points: Points) -> list[Array]:
         """The standardised states, and amounts."""
         return np.hsplit(self._one_hot(points), [-len(self.reach)])
+
+
+def _usual_size(residuals: Array) -> float:
+    """Their root mean square without the largest handful. Those are no exploration, and any step in a rule has them."""
+    kept = len(residuals) - min(_HANDFUL, int(_HANDFUL_SHARE * len(residuals)))
+    return float(np.sqrt(np.sort(residuals**2)[:kept].mean()))
 
 
 def _roughly_left(states: Array, amounts: Array) -> float:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from lowdata_baselines.models.ridge import FREE
 from lowdata_baselines.models.subjects import Subjects
-from lowdata_baselines.neighbours.distance import Distance
+from lowdata_baselines.neighbours.distance import Distance, spread
 from lowdata_gym.core import Actor, Array, Column, Transitions, columns, split
 
 DECAYS = (0.0, 0.6, 1.0)
@@ -132,7 +132,10 @@ class History:
 
     def _fit_actions(self, actions: Column) -> None:
         amounts = split(self._problem.action_space, actions)[0]
-        self._amount_centre, self._amount_scale = amounts.mean(axis=0), np.maximum(amounts.std(axis=0), 1e-12)
+        self._amount_centre, self._amount_scale = (
+            amounts.mean(axis=0),
+            np.array([spread(column) for column in amounts.T]),
+        )
         self._knots = [_knots(column, amounts.shape[1]) for column in amounts.T]
         choices = len(self._distance.choices)
         self._contrasts = helmert(choices).T * np.sqrt(choices) if choices > 1 else np.zeros((1, 0))

@@ -95,17 +95,14 @@ def envelope(
     distance from the flock's box, it cannot beat the least of the flock's best values so far. The result
     is the mean number of leaves that a search had to scan.
     """
-    stack, bounds, gaps, squares = (
-        np.empty(DEPTH, np.int64),
-        np.empty(DEPTH),
-        np.empty((2, LARGEST_LEAF)),
-        np.empty((2, _FLOCK)),
-    )
+    stack, bounds = np.empty(DEPTH, np.int64), np.empty(DEPTH)
+    gaps, squares = np.empty((2, LARGEST_LEAF)), np.empty((2, _FLOCK))
     around, flock = np.empty((len(caps), 2)), np.empty((len(caps), _FLOCK))
     best, places = np.empty(_FLOCK), np.empty(_FLOCK, np.int64)
     searches = leaves = 0
     while first < last:
-        size, root = (_gather(nodes, boxes, cut, caps, queries, roots, first, last, around, flock), roots[first])
+        root = roots[first]
+        size = _gather(nodes, boxes, cut, caps, queries, roots, first, last, around, flock)
         lanes = (size + _LANES - 1) // _LANES * _LANES  # whole vectors; the spare lanes repeat the first query
         for w in range(len(weights)):
             for q in range(lanes):

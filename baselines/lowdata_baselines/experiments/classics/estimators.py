@@ -33,9 +33,9 @@ def reproduce() -> Reproduction:
         numbers += [
             {"method": method, "setting": setting, "estimate": v} for setting, some in values.items() for v in some
         ]
-        error, best = min(
-            (float(np.sqrt(np.mean(np.subtract(some, truth) ** 2))), str(key)) for key, some in values.items()
-        )
-        comparisons.append(Comparison(f"RMSE of {method}" + f", at its best ({label} = {best})" * bool(label), error))
+        errors = {setting: float(np.sqrt(np.mean(np.subtract(some, truth) ** 2))) for setting, some in values.items()}
+        best = min(errors, key=errors.__getitem__)
+        at_its_best = f", at its best ({label} = {best})" if label else ""
+        comparisons.append(Comparison(f"RMSE of {method}{at_its_best}", errors[best]))
     panels[0].legend(frameon=False)
     return Reproduction(figure, numbers, comparisons)

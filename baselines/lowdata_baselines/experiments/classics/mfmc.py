@@ -26,14 +26,11 @@ def reproduce() -> Reproduction:
         p: [ld.monte_carlo(env, reference_policy, p, seed).value for seed in range(SAMPLES)] for p in TRAJECTORIES
     }
     figure, panels = new_figure(columns=3, size=(4.6, 3.7))
+    by_rows = {n: estimates[n, 10] for n in SIZES} | {"MC": simulated[10]}
+    by_trajectories = {p: estimates[10_000, p] for p in TRAJECTORIES}
     for axes, values, label, title in (
-        (
-            panels[0],
-            {n: estimates[n, 10] for n in SIZES} | {"MC": simulated[10]},
-            "rows n",
-            "MFMC with p = 10, and Monte Carlo",
-        ),
-        (panels[1], {p: estimates[10_000, p] for p in TRAJECTORIES}, "trajectories p", "MFMC with n = 10,000"),
+        (panels[0], by_rows, "rows n", "MFMC with p = 10, and Monte Carlo"),
+        (panels[1], by_trajectories, "trajectories p", "MFMC with n = 10,000"),
         (panels[2], simulated, "trajectories p", "Monte Carlo"),
     ):
         box_plot(axes, values, truth)
