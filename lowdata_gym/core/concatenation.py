@@ -83,12 +83,11 @@ def _with_actions_in_one_order(parts: list[Transitions]) -> list[Transitions]:
 
 def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
     labelled = [part for part in parts if part.action_labels]
-    if labelled and all(Names(actions=part.action_labels or ()).doses for part in labelled):
-        labelled = parts = _with_doses_as_labels(parts)
     numberings = {(part.action_labels, _first_action(part)) for part in labelled}
     if len(labelled) < len(parts) and (len(numberings) > 1 or _numbers_are_arbitrary(labelled)):
-        raise LowDataError("One dataset labels its actions, and another does not; give that one action_labels=.")
-    if len(numberings) < 2:
+        doses = Names(actions=tuple(label for part in labelled for label in part.action_labels or ())).doses
+        parts = [part if part.action_labels else _with_doses_as_labels(part, doses) for part in parts]
+    elif len(numberings) < 2:
         return parts
     labels, codes = _united([part.action_labels or () for part in parts])
     return [
@@ -102,20 +101,13 @@ def _with_shared_action_labels(parts: list[Transitions]) -> list[Transitions]:
     ]
 
 
-def _with_doses_as_labels(parts: list[Transitions]) -> list[Transitions]:
+def _with_doses_as_labels(part: Transitions, spellings: dict[float, str]) -> Transitions:
     """Beside labels that are all numbers, a part that has none holds the amounts themselves."""
-    spellings = Names(actions=tuple(label for part in parts for label in part.action_labels or ())).doses
-
-    def labelled(part: Transitions) -> Transitions:
-        if part.action_labels or not isinstance(part.action_space, spaces.Discrete):
-            return part
-        doses, places = np.unique(part.actions, return_inverse=True)
-        labels = [spellings.get(dose, str(dose)) for dose in doses.tolist()]
-        return part.replace(
-            actions=places, action_space=spaces.Discrete(len(labels)), action_labels=labels, problem=None
-        )
-
-    return [labelled(part) if len(part) else part for part in parts]
+    if not spellings or not isinstance(part.action_space, spaces.Discrete):
+        raise LowDataError("One dataset labels its actions, and another does not; give that one action_labels=.")
+    doses, places = np.unique(part.actions, return_inverse=True)
+    labels = [spellings.get(dose, str(dose)) for dose in doses.tolist()] or list(spellings.values())
+    return part.replace(actions=places, action_space=spaces.Discrete(len(labels)), action_labels=labels, problem=None)
 
 
 def _numbers_are_arbitrary(labelled: list[Transitions]) -> bool:

@@ -68,11 +68,13 @@ class Names:
 
     def clashes(self, other: Names) -> list[str]:
         """The columns that both have, but at other places or with other labels."""
-        pairs = (self.observations, other.observations), (self.action_parts, other.action_parts)
-        moved = [
-            name for own, theirs in pairs for i, name in enumerate(own) if name in theirs and theirs.index(name) != i
-        ]
+        own, theirs = self._places, other._places
+        moved = [name for name, place in own.items() if theirs.get(name, place) != place]
         return moved + [name for name, labels in self.values.items() if other.values.get(name, labels) != labels]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for names in (self.action_parts, self.observations) for place, name in enumerate(names)}
 
     def action(self, label: str) -> int:
         """The place of an action's label among all."""

@@ -153,8 +153,9 @@ def test_concatenation_never_takes_a_place_in_a_list_for_an_amount():
     data = ld.concatenate([named(["0", "4.0", "8"], [2, 1]), named(None, [4, 2, 0])])
     assert [float(data.action_labels[action]) for action in data.actions] == [8, 4, 4, 2, 0]
     assert len(data.action_labels) == 4
-    with pytest.raises(ld.LowDataError, match="action_labels="):
-        ld.concatenate([named(["drug", "placebo"], [0, 1]), named(None, [0, 1])])
+    for labels, bare in ((["drug", "placebo"], [0, 1]), (["0", "4"], [0.5, 1.5])):
+        with pytest.raises(ld.LowDataError, match="action_labels="):
+            ld.concatenate([named(labels, [0, 1]), named(None, bare)])
 
 
 def test_a_problem_whose_starts_are_in_another_order_is_refused():

@@ -5,13 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from lowdata_baselines.evaluation.log import Log
-from lowdata_gym.core import Actor, Array, Column, LowDataError, columns, split
-from lowdata_gym.core.features import with_measurements
+from lowdata_gym.core import Actor, Array, Column, LowDataError, columns
+from lowdata_gym.core.distributions import Categorical
 
 _DRAWS, _DRAWS_IN_ALL = 30, 50_000  # of a random policy with no probabilities: the fewest a row, and what is aimed at
 _INVERTIBLE = 1e-100  # a long product of ratios can be too small to divide by
 _MOST_WEIGHTS = 200_000_000
-_BESIDE = 1e-4  # standard deviations
 _SHORT_OF_ONE = 3.0  # the z-score from which a stage's ratios have a mean below 1
 _FEWEST_RATIOS = 15  # for a stage to be judged alone
 
@@ -134,9 +133,7 @@ def _by_asking(actor: Actor, t: int, states: Column, actions: Column, count: int
 
 
 def _has_density(log: Log, actor: Actor) -> bool:
-    """A mass on a few doses is none: beside its own action, it has no probability."""
-    space, distribution = log.problem.action_space, actor.distribution(0, columns.take(log.data.observations, slice(1)))
-    action = distribution.sample(np.random.default_rng(0))
-    amounts, step = split(space, action)[0], _BESIDE * log.distance.scales[-log.distance.amounts :]
-    beside = [distribution.probability(with_measurements(space, action, amounts + way * step)) for way in (-1, 1)]
-    return any(density is not None and density[0] > 0 for density in beside)
+    """A choice among a few doses has probabilities, but they are no density."""
+    states, actions = columns.take((log.data.observations, log.data.actions), slice(1))
+    distribution = actor.distribution(0, states)
+    return not isinstance(distribution, Categorical) and distribution.probability(actions) is not None

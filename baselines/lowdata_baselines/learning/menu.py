@@ -149,7 +149,7 @@ class Menu:
         return lines.reshape(len(lines), *(space.shape or ())).astype(float if isinstance(space, spaces.Box) else int)
 
     def distribution(self, decisions: Array) -> Distribution:
-        return Certain(self.actions(decisions)) if self.choices is None else _Chosen(self, decisions)
+        return Certain(self.actions(decisions)) if self.choices is None else _Chosen(decisions, 0, self)
 
     def likeliest(self, decisions: Array) -> Array:
         """The most probable action of each decision."""
@@ -157,16 +157,17 @@ class Menu:
 
 
 @dataclass
-class _Chosen:
+class _Chosen(Categorical):
+    """One of a menu's choices."""
+
     menu: Menu
-    decisions: Array
 
     def sample(self, rng: np.random.Generator) -> Array:
         assert self.menu.choices is not None
-        return self.menu.actions(self.menu.choices[Categorical(self.decisions, 0).sample(rng)])
+        return self.menu.actions(self.menu.choices[super().sample(rng)])
 
     def probability(self, actions: Array) -> Array:
-        return Categorical(self.decisions, 0).probability(self.menu.places(actions))
+        return super().probability(self.menu.places(actions))
 
 
 def grid(low: Array, high: Array) -> Array:

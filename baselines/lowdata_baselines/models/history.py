@@ -132,10 +132,8 @@ class History:
 
     def _fit_actions(self, actions: Column) -> None:
         amounts = split(self._problem.action_space, actions)[0]
-        self._amount_centre, self._amount_scale = (
-            amounts.mean(axis=0),
-            np.array([spread(column) for column in amounts.T]),
-        )
+        self._amount_centre = amounts.mean(axis=0)
+        self._amount_scale = np.array([spread(column) for column in amounts.T])
         self._knots = [_knots(column, amounts.shape[1]) for column in amounts.T]
         choices = len(self._distance.choices)
         self._contrasts = helmert(choices).T * np.sqrt(choices) if choices > 1 else np.zeros((1, 0))
