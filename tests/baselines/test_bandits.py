@@ -38,6 +38,7 @@ def test_the_published_table(strategy, published):
         assert pulls.mean() == pytest.approx(expected, abs=3 * pulls.std() / math.sqrt(runs))
 
 
+@pytest.mark.slow
 def test_ucb_stays_under_the_bounds_that_uniform_play_breaks():
     means, rounds = (0.3, 0.5, 0.4), 100_000
     uniform = functools.partial(lb.EpsilonGreedy, epsilon=1)

@@ -57,6 +57,7 @@ def test_the_score_is_that_of_leaving_each_row_out():
     assert fit.score == pytest.approx(((predicted - happened) ** 2).sum(axis=1).mean())
 
 
+@pytest.mark.slow
 def test_wet_chicken_is_covered_without_a_needlessly_wide_interval():
     river = ld.domain("wet-chicken")
     found = [
@@ -66,6 +67,7 @@ def test_wet_chicken_is_covered_without_a_needlessly_wide_interval():
     assert np.mean([np.ptp(each.interval) for each in found]) < 22
 
 
+@pytest.mark.slow
 def test_a_random_policys_own_chance_does_not_widen_the_interval():
     toy = ld.domain("tumour-growth")
     estimate = lb.evaluate(toy.dataset("medium", 1000, seed=1), toy.problem, toy.policies["medium"])

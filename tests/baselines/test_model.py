@@ -139,6 +139,7 @@ def test_a_peak_is_not_flattened_as_far_as_the_prior_would():
     assert np.mean([evaluated(rows(step, 100, 2, seed), [0, 0]).value for seed in range(20)]) > 0.56
 
 
+@pytest.mark.slow
 def test_intervals_allow_for_a_kernel_tuned_on_few_rows():
     def step(s, rng):
         return s, np.sin(2 * s).sum(axis=1) + rng.normal(0, 0.5, len(s))
@@ -218,6 +219,7 @@ def test_simulation_adds_little_error_of_its_own():
     assert evaluated(data, 0).value == pytest.approx(rewards.mean(), abs=2e-4)
 
 
+@pytest.mark.slow
 def test_simulation_does_not_widen_the_interval():
     data = ld.record(gym.make("FrozenLake-v1"), 30_000, seed=0)
     assert np.ptp(lb.evaluate(data, ld.Problem.of(data, horizon=20), lambda s, rng: rng.integers(4)).interval) < 0.03
@@ -246,6 +248,7 @@ def test_one_row_of_a_noisy_table_is_not_certain():
     assert evaluated(data, 1).interval[0] < 0.95
 
 
+@pytest.mark.slow
 def test_a_table_of_few_rows_covers():
     rewards = np.random.default_rng(0).normal(size=(150, 5))
     assert covers([evaluated(ld.Transitions([0] * 5, [0] * 5, r, [0] * 5), 0) for r in rewards], 0) > 0.79

@@ -151,6 +151,7 @@ def test_treating_by_a_cut_off_makes_no_effect():
     assert not lb.compare(data, ld.Problem.of(data), 1, 0, level=0.99).differs
 
 
+@pytest.mark.slow
 def test_one_long_trajectory_through_a_noisy_sensor():
     rng, x = np.random.default_rng(0), np.zeros(1001)
     a = rng.integers(2, size=1000)

@@ -116,6 +116,7 @@ def test_a_run_that_overruns_is_stopped():
     assert (runs["error"][0], runs["value"][1]) == ("overran the time limit of 0.3 s", 1)
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_runs_and_survives_a_death(alone):
     distributed = pytest.importorskip("distributed")
     with (
@@ -151,6 +152,7 @@ def test_resuming_runs_only_what_is_missing_and_refuses_other_settings(alone):
     pd.testing.assert_frame_equal(ld.load_results("out").runs, resumed.runs)
 
 
+@pytest.mark.slow
 def test_tasks_from_any_environment_and_from_a_file():
     gym.register("OnlyHere-v0", lambda: Counter(4))
     ld.record(gym.make("CartPole-v1"), 200, seed=0, path="own.h5")

@@ -70,6 +70,7 @@ def test_no_estimate_is_to_be_had_for_nothing(task):
     assert min(abs(task.reference().value - answer) for answer in (0, logged)) > max(3 * task.goal, least)
 
 
+@pytest.mark.slow
 def test_the_pendulums_value_needs_data_and_more_is_better():
     task, errors = ld.task("pendulum-evaluation"), []
     truth = task.reference().value
