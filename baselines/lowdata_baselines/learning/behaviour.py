@@ -76,16 +76,19 @@ class Behaviour:
     def extremes(self) -> Array:
         """How far below and above the fitted decisions the logged ones go, in those deviations."""
         deviations = self._deviations(self._rows)
-        z_scores = (self._decisions - self._fit(self._rows)) / np.where(deviations, deviations, np.inf)
+        z_scores = self._residuals / np.where(deviations, deviations, np.inf)
         return np.asarray(np.quantile(z_scores, [_OUTLYING, 1 - _OUTLYING], axis=0))
 
     def _deviations(self, features: Array) -> Array:
         return np.sqrt(self._squares.predict(features).clip(0))
 
     @cached_property
+    def _residuals(self) -> Array:
+        return np.asarray(self._decisions - self._fit(self._rows))
+
+    @cached_property
     def _squares(self) -> Trees:
-        squares = (self._decisions - self._fit(self._rows)) ** 2
-        return Trees.fitted(self._rows, squares, self._rng, 2 * _TREES_COMPARED).pruned(_NEIGHBOURHOOD)
+        return Trees.fitted(self._rows, self._residuals**2, self._rng, 2 * _TREES_COMPARED).pruned(_NEIGHBOURHOOD)
 
     def at_any_stage(self, states: Column) -> Array:
         """The decisions, whatever a stage offers. They are the first stage's, if that matters."""

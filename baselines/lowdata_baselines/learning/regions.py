@@ -38,7 +38,8 @@ def empty_regions(features: Array, happened: Array) -> list[Array]:
             break
         search = _Search(features[some], happened[some])
         best = _widened(search.refined(min(search.proposals(), key=search.log_chance)), features, happened)
-        if _Search(features, happened).log_chance(best) > np.log(_BY_CHANCE):
+        on_all = search if len(some) == len(happened) else _Search(features, happened)
+        if on_all.log_chance(best) > np.log(_BY_CHANCE):
             break
         regions.append(np.resize(best, (SIDES, best.shape[1])))
         others = ~inside(best, features)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from lowdata_baselines.models.factored import Factored
-from lowdata_baselines.models.neighbourhoods import Neighbourhoods
 from lowdata_baselines.models.output import Fitting
 from lowdata_baselines.models.posterior import UNIFORMS, Dynamics
 from lowdata_baselines.models.rollouts import roll_out
@@ -92,7 +91,7 @@ def smooth_dynamics(data: Transitions, distance: Distance, actors: Sequence[Acto
     """The smooth model. If it cannot hold all the detail, it is fitted again with that where the policy goes."""
     if len(data) < FEWEST_ROWS:
         raise LowDataError(f"The data has {len(data)} rows, and fitting a model takes at least {FEWEST_ROWS}.")
-    fitting = Fitting(Neighbourhoods(distance), rng.permutation(len(data)), rng)
+    fitting = Fitting.of(distance, rng)
     guide = _pilot(data, distance, fitting) if actors and len(data) > _PILOTED_FROM else None
     if guide is None or not guide.is_intricate:
         guide = Smooth(data, distance, fitting)
@@ -107,8 +106,8 @@ def _pilot(data: Transitions, distance: Distance, fitting: Fitting) -> Smooth:
     """A fit to a few rows, with every action among them, which is enough to show where a policy goes."""
     of_each_action = np.unique(distance.rows.groups, return_index=True)[1]
     some = data[np.union1d(fitting.priority[:_PILOT_ROWS], of_each_action)]
-    among, rng = Distance(some, distance.problem, raw=False), fitting.rng
-    return Smooth(some, among, Fitting(Neighbourhoods(among), rng.permutation(len(some)), rng))
+    among = Distance(some, distance.problem, raw=False)
+    return Smooth(some, among, Fitting.of(among, fitting.rng))
 
 
 def _near_first(distance: Distance, visited: Points, rng: np.random.Generator) -> Array:

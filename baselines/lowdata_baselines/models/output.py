@@ -5,19 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from lowdata_baselines.models.gaussian_process import GaussianProcess, unit_free
+from lowdata_baselines.models.habit import Habit
 from lowdata_baselines.models.neighbourhoods import Neighbourhoods
 from lowdata_baselines.models.quadratic import Quadratic
+from lowdata_baselines.neighbours.distance import Distance
 from lowdata_gym.core import Array
 
 _EXACT = 1e-3**2
 
 
 class Fitting(NamedTuple):
-    """What every fit to one dataset shares: the neighbourhoods, the rows that matter most first, and a generator."""
+    """What every fit to one dataset shares: neighbourhoods, habit, the rows that matter most first, a generator."""
 
     neighbourhoods: Neighbourhoods
+    habit: Habit
     priority: Array
     rng: np.random.Generator
+
+    @staticmethod
+    def of(distance: Distance, rng: np.random.Generator) -> Fitting:
+        """With the rows in a random order."""
+        return Fitting(Neighbourhoods(distance), Habit(distance), rng.permutation(len(distance.rows.groups)), rng)
 
 
 class Draws(NamedTuple):

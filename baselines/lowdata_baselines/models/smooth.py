@@ -3,7 +3,6 @@
 import numpy as np
 
 from lowdata_baselines.models.classifier import Classifier
-from lowdata_baselines.models.habit import Habit
 from lowdata_baselines.models.limits import Limits
 from lowdata_baselines.models.output import Draws, Fitting
 from lowdata_baselines.models.posterior import Outcome
@@ -36,7 +35,7 @@ class Smooth:
     def __init__(self, data: Transitions, distance: Distance, fitting: Fitting) -> None:
         self._distance = distance
         self._neighbourhoods = fitting.neighbourhoods
-        self._one_hot, self.habit = OneHot(distance), Habit(distance)
+        self._one_hot, self.habit = OneHot(distance), fitting.habit
         self._space = space = distance.problem.observation_space
         self._successors = columns.as_column("next_observations", data.next_observations, space)
         states = split(space, data.observations)[0]
